@@ -1,0 +1,1 @@
+"""The grammar of the `.mlw` language, shipped as package data."""

@@ -1,0 +1,10 @@
+"""A declarative language for learners, genetic algorithms and case-based reasoning.
+
+This is the whole public API, for embedders and plugin authors. Each name is imported when it is
+first used, so that `import mlflowlang` costs nothing. `__init__.pyi` lists the names.
+"""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,95 @@
+# The public API. `X as X` is what makes a name public, to type checkers and at run time.
+
+from .api import (
+    check as check,
+    check_source as check_source,
+    load as load,
+    run as run,
+    run_source as run_source,
+)
+from .diagnostics import (
+    Diagnostic as Diagnostic,
+    Problem as Problem,
+    WorkflowError as WorkflowError,
+    counted as counted,
+    did_you_mean as did_you_mean,
+    located as located,
+    printable as printable,
+    suggest as suggest,
+    user_facing as user_facing,
+)
+from .engine.run import Run as Run
+from .expressions.formula import Formula as Formula
+from .expressions.functions.definition import batched as batched
+from .expressions.values import (
+    UNKNOWN as UNKNOWN,
+    Batch as Batch,
+    EachRow as EachRow,
+    from_python as from_python,
+    show as show,
+    subset as subset,
+    to_python as to_python,
+)
+from .limits import reserve as reserve
+from .sdk.blocks import Block as Block, BlockRef as BlockRef, Result as Result
+from .sdk.checker import Checker as Checker
+from .sdk.context import Context as Context, current_context as current_context
+from .sdk.events import STOP as STOP, Event as Event
+from .sdk.fitted import Fitted as Fitted
+from .sdk.genetics import (
+    Crossover as Crossover,
+    Gene as Gene,
+    Mutation as Mutation,
+    Selection as Selection,
+)
+from .sdk.hooks import hookimpl as hookimpl
+from .sdk.kernels import kernel as kernel
+from .sdk.learner import (
+    Learner as Learner,
+    LearnerRef as LearnerRef,
+    Model as Model,
+    Trainable as Trainable,
+    learner_of as learner_of,
+)
+from .sdk.options import (
+    Column as Column,
+    Operator as Operator,
+    Options as Options,
+    column_of as column_of,
+)
+from .sdk.registry import Registry as Registry
+from .sdk.similarity import Measure as Measure
+from .sdk.views import (
+    Bars as Bars,
+    Curves as Curves,
+    Diagram as Diagram,
+    Facts as Facts,
+    Figure as Figure,
+    Heatmap as Heatmap,
+    Lines as Lines,
+    Listing as Listing,
+    Network as Network,
+    Patterns as Patterns,
+    Points as Points,
+    Regions as Regions,
+    View as View,
+    Wheel as Wheel,
+)
+from .tables.columns import Array as Array
+from .tables.reading import (
+    ColumnType as ColumnType,
+    RawTable as RawTable,
+    Reading as Reading,
+    decode_text as decode_text,
+    read_rows as read_rows,
+)
+from .tables.rows import Rows as Rows, Scaler as Scaler
+from .tables.schema import (
+    UNSEEN as UNSEEN,
+    Schema as Schema,
+    Variable as Variable,
+    class_name as class_name,
+)
+from .tables.table import MISSING as MISSING, Recipe as Recipe, Table as Table
+
+__version__: str

@@ -1,0 +1,3 @@
+from mlflowlang.cli import main
+
+main()

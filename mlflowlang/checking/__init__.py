@@ -1,0 +1,1 @@
+"""Names, options and columns to a plan, or to diagnostics."""

@@ -1,0 +1,132 @@
+"""Options and error handling that several commands share."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from mlflowlang.diagnostics import Diagnostic, Problem
+    from mlflowlang.engine.request import Request
+    from mlflowlang.engine.run import Run
+
+INVALID, INTERRUPTED = 2, 130
+
+
+def _settings(
+    context: click.Context, option: click.Parameter, given: Iterable[str]
+) -> dict[str, str]:
+    settings = {}
+    for setting in given:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise click.BadParameter(f'write NAME=VALUE, not "{setting}"')
+        settings[name.strip()] = value
+    return settings
+
+
+def _size(context: click.Context, option: click.Parameter, given: str | None) -> int | None:
+    if given is None:
+        return None
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(i?)b?", given.lower())
+    if not match or not float(match[1]):
+        raise click.BadParameter(f'write a size such as 500MB or 4GB, not "{given}"')
+    unit: int = (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
+    return max(1, int(float(match[1]) * unit))
+
+
+path_type = click.Path(path_type=Path)
+plugin_option = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE.py",
+    help="Load a plugin file.",
+)
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    callback=_settings,
+    metavar="NAME=VALUE",
+    help="Give a param a value.",
+)
+memory_option = click.option(
+    "--max-memory",
+    callback=_size,
+    metavar="SIZE",
+    help="Refuse work that needs more, such as 4GB. By default, half the machine's memory.",
+)
+
+
+class JsonAwareCommand(click.Command):
+    """With `--json`, even a mistake on the command line is answered in JSON."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        as_json = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if as_json:
+                from mlflowlang.diagnostics import Problem
+
+                print_json(refused(Path(), Problem(error.format_message())).to_dict())
+            raise
+
+
+def refused(file: Path, problem: "Problem") -> "Run":
+    from mlflowlang.diagnostics import Source
+    from mlflowlang.engine.request import Request
+    from mlflowlang.engine.run import Run
+
+    return Run.refused(Request(Source("", str(file)), file.parent), problem)
+
+
+def on_file(action: "Callable[[Request], Run]", file: Path, **options: Any) -> "Run":
+    """Read a workflow, and check or run it."""
+    from mlflowlang.diagnostics import Problem
+    from mlflowlang.engine.request import Request, read_source
+
+    try:
+        source = read_source(file)
+    except Problem as problem:
+        return refused(file, problem)
+    return action(Request(source, file.parent.absolute(), **options))
+
+
+def print_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=1, allow_nan=False))
+
+
+def print_diagnostics(diagnostics: "Iterable[Diagnostic]") -> None:
+    for diagnostic in diagnostics:
+        severity, _, rest = str(diagnostic).partition(":")
+        colour = "red" if diagnostic.severity == "error" else "yellow"
+        styled = click.style(severity, fg=colour, bold=True)
+        click.echo(
+            f"{styled}:{rest}\n", err=True, color=False if os.environ.get("NO_COLOR") else None
+        )
+
+
+@contextmanager
+def reporting_problems() -> Iterator[None]:
+    """For a command that is not a run: a problem ends it with a message and status 2."""
+    from mlflowlang.diagnostics import Diagnostic, Problem, WorkflowError
+
+    try:
+        yield
+    except Problem as problem:
+        print_diagnostics([Diagnostic("error", problem.message, problem.hint)])
+        sys.exit(INVALID)
+    except WorkflowError as error:
+        print_diagnostics(error.diagnostics)
+        sys.exit(INVALID)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

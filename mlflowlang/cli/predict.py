@@ -1,0 +1,28 @@
+"""`mlw predict`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from mlflowlang.cli import common
+
+
+@click.command("predict")
+@click.argument("model", type=common.path_type)
+@click.argument("data", type=common.path_type)
+@common.plugin_option
+def command(model: Path, data: Path, plugins: tuple[str, ...]) -> None:
+    """Apply a saved model to a raw data file, and print CSV."""
+    from mlflowlang.sdk import stored
+    from mlflowlang.sdk.loading import load_registry
+    from mlflowlang.tables.reading import read_file
+    from mlflowlang.tables.table import Table
+    from mlflowlang.tables.writing import write_csv
+
+    with common.reporting_problems():
+        registry = load_registry(plugins)
+        fitted = stored.load(model, "model", registry)
+        table = read_file(data, fitted.reading(), registry.readers()).table
+        predicted = fitted.predicted_table(Table(table.frame, data.name))
+        write_csv(predicted.frame, sys.stdout.buffer)

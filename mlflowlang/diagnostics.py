@@ -1,0 +1,192 @@
+"""What goes wrong, said in the user's terms and tied to a place in their file."""
+
+import bisect
+import difflib
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Any, Literal, NamedTuple, ParamSpec, Self, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+OptionPath = tuple[str | int, ...]
+Severity = Literal["error", "warning"]
+_EXCERPT_WIDTH = 120
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Span(NamedTuple):
+    """Character offsets into the source text."""
+
+    start: int
+    end: int
+
+
+class Problem(ValueError):
+    """Raise this for anything the user can fix. The engine adds the place in the workflow.
+
+    `at` names the option to point at, as in `"target"` or `("genes", "x")`.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        hint: str | None = None,
+        *,
+        at: str | OptionPath = (),
+        span: Span | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.at: OptionPath = (at,) if isinstance(at, str) else at
+        self.span = span
+        self.item: int | None = None
+        """For a formula, the position in the batch that failed, where that is known."""
+
+    def located(self, span: Span) -> Self:
+        """Point at `span`, unless something more exact already has."""
+        self.span = self.span or span
+        return self
+
+
+class Unavailable(Exception):
+    """A value waits for a result, or rests on something whose failure is already reported."""
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """An error or a warning. Lines and columns count from 1, and are 0 for a whole file."""
+
+    severity: Severity
+    message: str
+    hint: str | None = None
+    file: str = ""
+    line: int = 0
+    column: int = 0
+    width: int = 1
+    excerpt: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("severity", "file", "line", "column", "message", "hint")
+        return {key: getattr(self, key) for key in keys}
+
+    def __str__(self) -> str:
+        margin = " " * len(str(self.line))
+        lines = [f"{self.severity}: {self.message}"]
+        if self.line:
+            skipped = max(0, self.column - _EXCERPT_WIDTH // 2)
+            skipped *= len(self.excerpt) > _EXCERPT_WIDTH
+            shown = self.excerpt[skipped : skipped + _EXCERPT_WIDTH].replace("\t", " ")
+            before = shown[: self.column - 1 - skipped]
+            marked = shown[len(before) : len(before) + self.width]
+            lines += [
+                f"{margin}--> {self.file}:{self.line}:{self.column}",
+                f"{margin} |",
+                f"{self.line} | {shown}".rstrip(),
+                f"{margin} | {' ' * _cells(before)}{'^' * max(1, _cells(marked))}",
+            ]
+        if self.hint:
+            lines.append(f"{margin} = {self.hint}")
+        return printable("\n".join(lines))
+
+
+class WorkflowError(Exception):
+    """The workflow is invalid, or a block failed. `run` holds what did finish, if anything ran."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic], run: Any = None) -> None:
+        super().__init__(diagnostics)
+        self.diagnostics = list(diagnostics)
+        self.run = run
+
+    def __str__(self) -> str:
+        return "\n\n".join(str(d) for d in self.diagnostics if d.severity == "error")
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text of a workflow, and the name that messages call it by."""
+
+    text: str
+    file: str = "<source>"
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def line(self, offset: int) -> int:
+        return bisect.bisect_right(self._line_starts, offset)
+
+    def __getitem__(self, span: Span) -> str:
+        return self.text[span.start : span.end]
+
+    def diagnose(self, problem: Problem, severity: Severity = "error") -> Diagnostic:
+        if problem.span is None:
+            return Diagnostic(severity, problem.message, problem.hint, self.file)
+        start, end = problem.span
+        line = self.line(start)
+        first = self._line_starts[line - 1]
+        last = self._line_starts[line] - 1 if line < len(self._line_starts) else None
+        place = (self.file, line, start - first + 1, end - start, self.text[first:last])
+        return Diagnostic(severity, problem.message, problem.hint, *place)
+
+
+@contextmanager
+def located(*path: str | int) -> Iterator[None]:
+    """Point a `Problem` raised inside at this option, unless it names one itself."""
+    try:
+        yield
+    except Problem as problem:
+        problem.at = problem.at or path
+        raise
+
+
+def user_facing(function: Callable[P, T]) -> Callable[P, T]:
+    """For what Python code calls outside a run: a `Problem` leaves it as a `WorkflowError`."""
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        try:
+            return function(*arguments, **keywords)
+        except Problem as problem:
+            raise WorkflowError([Diagnostic("error", problem.message, problem.hint)]) from problem
+
+    return call
+
+
+def did_you_mean(name: str, known: Iterable[str], quote: str = "`") -> str | None:
+    """A hint that gives the nearest known name, if one is near."""
+    by_folded = {option.casefold(): option for option in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.65)
+    return f"did you mean {quote}{by_folded[nearest[0]]}{quote}?" if nearest else None
+
+
+def suggest(name: str, known: Iterable[str], quote: str = "`") -> str | None:
+    """A hint that gives the nearest known name or, with none near, what there is."""
+    names = list(known)
+    if not names:
+        return None
+    listed = ", ".join(f"{quote}{option}{quote}" for option in names[:20])
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return did_you_mean(name, names, quote) or f"there is: {listed}{more}"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """`1 row`, `1,200 rows`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot drive a terminal."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def _cells(text: str) -> int:
+    """The width of text in a terminal."""
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in printable(text)
+    )

@@ -1,0 +1,1 @@
+"""Runs a plan: seeds, workers, the cache and the output folder."""

@@ -1,0 +1,42 @@
+"""Everything that says what to run and how."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mlflowlang.diagnostics import Problem, Source
+from mlflowlang.limits import SOURCE_CHARACTERS, size_text
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Source
+    base: Path
+    """The folder that the workflow's paths are relative to."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """Params as typed on the command line."""
+    seed: int = 0
+    data: Mapping[str, Any] = field(default_factory=dict)
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    plugins: Sequence[Any] = ()
+    only: Sequence[str] = ()
+    explain: bool = False
+    max_memory: int | None = None
+    out: Path | None = None
+
+
+def source_of(text: str, file: str = "<source>") -> Source:
+    return Source(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), file)
+
+
+def read_source(path: Path) -> Source:
+    try:
+        if (size := path.stat().st_size) > 4 * SOURCE_CHARACTERS:
+            raise Problem(f'"{path}" is {size_text(size)}, too large for a workflow')
+        return source_of(path.read_text("utf-8"), str(path))
+    except OSError as error:
+        raise Problem(f'cannot read "{path}": {error.strerror}') from error
+    except UnicodeError as error:
+        raise Problem(f'"{path}" is not UTF-8 text', "save it as UTF-8") from error

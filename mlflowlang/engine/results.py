@@ -1,0 +1,89 @@
+"""Results as JSON, and as the Python objects that embedders get."""
+
+import datetime
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlflowlang.diagnostics import suggest
+from mlflowlang.expressions.values import Value, as_objects, show, to_python
+from mlflowlang.sdk.blocks import Block, BlockRef, Result
+from mlflowlang.tables.columns import LOGIC
+from mlflowlang.tables.table import Table
+
+_LARGEST_LISTED = 10_000
+
+
+def result_json(block: Block, result: Result) -> dict[str, Any]:
+    outputs = {name: jsonable(result[name]) for name in block.outputs if name in result}
+    return outputs if result.table is None else {**jsonable(result.table), **outputs}
+
+
+def jsonable(value: Value, summarise: bool = False) -> Any:
+    """A table gives its size, and so does a very large list if `summarise` is set."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case np.generic():
+            return jsonable(value.item())
+        case np.ndarray() if summarise and value.size > _LARGEST_LISTED:
+            return {"shape": list(value.shape)}
+        case np.ndarray():
+            return value.tolist() if value.dtype.kind in "iub" else jsonable(to_python(value))
+        case list() | tuple():
+            return [jsonable(item, summarise) for item in value]
+        case Mapping():
+            return {str(key): jsonable(item, summarise) for key, item in value.items()}
+        case Table():
+            return {"rows": len(value), "columns": value.columns}
+        case datetime.date():
+            return value.isoformat()
+    return show(value)
+
+
+def embedded(value: Value) -> Any:
+    """Tables become polars frames and records dicts; lists of numbers stay NumPy arrays."""
+    if isinstance(value, BlockRef):
+        result = value.result()
+        return Outputs(value, result) if result.table is None else result.table.frame.clone()
+    if isinstance(value, Table):
+        return value.frame.clone()
+    if isinstance(value, Mapping):
+        return {key: embedded(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray):
+        return as_objects(value) if value.dtype == LOGIC else value.copy()
+    return value
+
+
+class Outputs:
+    """A block's outputs as attributes. A learner also has the methods of its `Fitted`."""
+
+    def __init__(self, reference: BlockRef, result: Result) -> None:
+        self._reference = reference
+        self._result = result
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in self._names():
+            return embedded(self._result[name])
+        if hasattr(self._result.fitted, name):
+            return getattr(self._result.fitted, name)
+        hint = self._reference.block.lacks(name) or suggest(name, self.__dir__())
+        raise AttributeError(f"{self._reference.label} has no output {name!r}; {hint}")
+
+    __getitem__ = __getattr__
+
+    def __dir__(self) -> list[str]:
+        methods = dir(self._result.fitted) if self._result.fitted else []
+        return [*self._names(), *[name for name in methods if not name.startswith("_")]]
+
+    def __repr__(self) -> str:
+        return f"<{self._reference.label}: {', '.join(self._names())}>"
+
+    def _names(self) -> list[str]:
+        return [name for name in self._reference.block.outputs if name in self._result]

@@ -1,0 +1,147 @@
+"""A finished run, as embedders and views see it."""
+
+import enum
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from mlflowlang.checking.node import Node
+from mlflowlang.diagnostics import (
+    Diagnostic,
+    Problem,
+    Unavailable,
+    WorkflowError,
+    suggest,
+    user_facing,
+)
+from mlflowlang.engine.computing import Outcome
+from mlflowlang.engine.expectations import Expectation
+from mlflowlang.engine.request import Request
+from mlflowlang.engine.results import embedded, jsonable, result_json
+from mlflowlang.expressions.values import Value
+from mlflowlang.sdk.blocks import Block, Result
+
+if TYPE_CHECKING:
+    from mlflowlang.engine.session import Session
+
+
+class Status(enum.IntEnum):
+    """The exit status of `mlw run`."""
+
+    DONE = 0
+    UNMET = 1
+    INVALID = 2
+    FAILED = 3
+    INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Section:
+    """A block that finished, for the summary and the report."""
+
+    name: str
+    type: str
+    block: Block
+    outcome: Outcome
+
+    @property
+    def result(self) -> Result:
+        return self.outcome.result
+
+    @property
+    def unmet(self) -> str | None:
+        return self.result.unmet
+
+
+class Run:
+    """`run["name"]` gives a value, a table as a polars frame, or a block's outputs."""
+
+    def __init__(self, request: Request, session: "Session | None") -> None:
+        self.request = request
+        self.session = session
+        self.status = Status.INVALID
+        self.seconds = 0.0
+        self.names: list[str] = []
+        """The statements that were run, in the order of the file."""
+        self.expectations: list[Expectation] = []
+        self.files: list[str] = []
+        """What was written to the output folder."""
+        self._refusal: list[Diagnostic] = []
+
+    @classmethod
+    def refused(cls, request: Request, problem: Problem) -> Self:
+        run = cls(request, None)
+        run._refusal = [request.source.diagnose(problem)]
+        return run
+
+    def ended(self, status: Status) -> Self:
+        self.status = status
+        return self
+
+    @property
+    def ok(self) -> bool:
+        """Whether every block finished with an acceptable answer, and every `expect` held."""
+        return self.status == Status.DONE
+
+    @property
+    def seed(self) -> int:
+        return self.request.seed
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return self.session.plan.diagnostics if self.session else self._refusal
+
+    @cached_property
+    def values(self) -> dict[str, Value]:
+        """The params and lets that were computed."""
+        if not self.session:
+            return {}
+        plan = self.session.plan
+        names = [name for name in self.names if plan.statements[name].type is None]
+        return {name: plan.values[name] for name in names if name in plan.values}
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        if not self.session:
+            return []
+        plan, outcomes = self.session.plan, self.session.computer.outcomes
+        nodes = [plan.values[name] for name in self.names if name in outcomes]
+        return [Section(node.title, node.type, node.block, outcomes[node.title]) for node in nodes]
+
+    def __contains__(self, name: str) -> bool:
+        return self.session is not None and name in self.session.plan.statements
+
+    @user_facing
+    def __getitem__(self, name: str) -> Any:
+        if self.session is None or name not in self:
+            known = self.session.plan.statements if self.session else []
+            raise KeyError(f"nothing is called {name!r}; {suggest(name, known)}")
+        try:
+            with self.session.active():
+                return embedded(self.session.plan.value(name))
+        except Unavailable:
+            raise WorkflowError(self.diagnostics, self) from None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `results.json` holds."""
+        found = {name: self._value_json(value) for name, value in self.values.items()}
+        found |= {
+            section.name: result_json(section.block, section.result) for section in self.sections
+        }
+        return {
+            "ok": self.ok,
+            "seed": self.seed,
+            "values": {name: found[name] for name in self.names if name in found},
+            "expectations": [expectation.to_dict() for expectation in self.expectations],
+            "diagnostics": [diagnostic.to_dict() for diagnostic in self.diagnostics],
+        }
+
+    @staticmethod
+    def _value_json(value: Value) -> Any:
+        if isinstance(value, Node) and value.computed is not None:
+            return result_json(value.block, value.computed)
+        return jsonable(value, summarise=True)
+
+    def __repr__(self) -> str:
+        state = self.status.name.lower()
+        return f"<Run of {self.request.source.file}: {state}; {', '.join(self.names)}>"

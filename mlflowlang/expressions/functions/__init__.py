@@ -1,0 +1,6 @@
+"""The built-in functions. Importing a module of them adds them to `BUILT_IN`."""
+
+from mlflowlang.expressions.functions import elementwise, geometry, lists, reductions
+from mlflowlang.expressions.functions.definition import BUILT_IN, Function, batched
+
+__all__ = ["BUILT_IN", "Function", "batched", "elementwise", "geometry", "lists", "reductions"]

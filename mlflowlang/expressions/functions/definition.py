@@ -1,0 +1,113 @@
+"""What a function is, and the decorators that define one."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+from mlflowlang.diagnostics import Problem
+from mlflowlang.expressions import values
+from mlflowlang.expressions.indexing import whole_number
+from mlflowlang.expressions.values import Batch, Value
+from mlflowlang.tables.columns import Array
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function that formulas can call."""
+
+    name: str
+    call: Callable[..., Any]
+    takes: Literal["arrays", "values", "python"] = "python"
+    """Lifted arrays, values of the language, or whatever is natural to Python code."""
+    settings: tuple[str, ...] = ()
+    """Parameters of a function of arrays that are plain whole numbers, such as `axis`."""
+    pure: bool = True
+    """A pure function may be called while checking, folded, and cached."""
+
+    @cached_property
+    def signature(self) -> inspect.Signature | None:
+        try:
+            return inspect.signature(self.call)
+        except ValueError:  # Some functions written in C have none.
+            return None
+
+    def apply(self, names: tuple[str, ...], *arguments: Value) -> Value:
+        """Call a built-in function; `names` are the parameters that the arguments go to."""
+        if self.takes == "values":
+            return self.call(*arguments)
+        converted: list[Any] = []
+        batched = False
+        for name, argument in zip(names, arguments, strict=True):
+            is_setting = name in self.settings
+            if type(argument) is Batch and not is_setting:
+                batched = True
+            elif isinstance(argument, Batch | Mapping) and values.batch_size(argument) is not None:
+                return values.each(lambda *item: self.apply(names, *item), *arguments)
+            converted.append(
+                whole_number(argument, f"`{name}`") if is_setting else values.lift(argument)
+            )
+        count = next((i for i, name in enumerate(names) if not name.startswith("*")), len(names))
+        try:
+            result = self.call(
+                *converted[:count], **dict(zip(names[count:], converted[count:], strict=True))
+            )
+        except ItemByItem:
+            return values.each(lambda *item: self.apply(names, *item), *arguments)
+        return values.lower(result, batched)
+
+
+class ItemByItem(Exception):
+    """Raised by a function of arrays whose results would differ in length across the batch."""
+
+
+BUILT_IN: dict[str, Function] = {}
+
+
+def of_arrays(name: str, *settings: str) -> Callable[[F], F]:
+    def define(call: F) -> F:
+        BUILT_IN[name] = Function(name, call, "arrays", settings)
+        return call
+
+    return define
+
+
+def of_values(name: str) -> Callable[[F], F]:
+    def define(call: F) -> F:
+        BUILT_IN[name] = Function(name, call, "values")
+        return call
+
+    return define
+
+
+def batched(function: F) -> F:
+    """Mark a Python function that takes a whole batch at once, and returns a value for each item.
+
+    Arguments that differ between items have the batch as their first axis; the others come as
+    they are. Where none differs, the first argument is given as a batch of one.
+    """
+    function.mlw_batched = True  # type: ignore[attr-defined]
+    return function
+
+
+def is_batched(function: Function) -> bool:
+    return getattr(function.call, "mlw_batched", False)
+
+
+def lifted_axis(array: Array, axis: int) -> int:
+    rank = array.ndim - 1
+    if rank == 0:
+        raise Problem("expected a list, but this is a single value")
+    if not -rank <= axis < rank:
+        shape = values.describe_shape(array.shape[1:])
+        raise Problem(f"{shape} has no axis {axis}", "axes count from 0")
+    return axis % rank + 1
+
+
+def flatten(array: Array) -> Array:
+    """Each item's elements in one row."""
+    return array.reshape(len(array), math.prod(array.shape[1:]))

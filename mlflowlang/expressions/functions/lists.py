@@ -1,0 +1,148 @@
+"""Functions that make, measure and rearrange lists."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from mlflowlang.diagnostics import Problem
+from mlflowlang.expressions import values as v
+from mlflowlang.expressions.functions.definition import (
+    ItemByItem,
+    flatten,
+    lifted_axis,
+    of_arrays,
+    of_values,
+)
+from mlflowlang.expressions.functions.reductions import sum_type
+from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, Value
+from mlflowlang.limits import reserve
+from mlflowlang.tables.columns import Array
+from mlflowlang.tables.table import Table
+
+
+@of_values("len")
+def length(x: Value) -> Value:
+    """How many items a list has, rows a table, or letters a text."""
+    if type(x) is Batch and x.array.ndim > 1:
+        return x.array.shape[1]
+    if isinstance(x, Batch):
+        return v.each(length, x)
+    x = x.as_table() if isinstance(x, BlockValue) else x
+    if x is None or x is UNKNOWN:
+        return x
+    if not isinstance(x, np.ndarray | Table | str | Mapping):
+        raise Problem(f"`len` takes a list, a table or text, not {v.describe(x)}")
+    return len(x)
+
+
+@of_values("range")
+def counting(start: Value, stop: Value = None, step: Value = 1) -> Value:
+    """The numbers from start up to, but without, stop. `range(n)` is 0 to n - 1."""
+    return v.each(_range, *((0, start) if stop is None else (start, stop)), step)
+
+
+def _range(*bounds: Value) -> Array:
+    if not all(isinstance(b, int | float) and math.isfinite(b) for b in bounds) or not bounds[2]:
+        raise Problem("`range` takes single numbers, and a step other than 0")
+    start, stop, step = (b + 0 for b in bounds)
+    count = (stop - start) / step
+    reserve(8 * count, f"a range of {count:,.0f} numbers")
+    return np.arange(start, stop if count > 0 else start, step)
+
+
+@of_arrays("cumsum", "axis")
+def cumsum(x: Array, axis: int = -1) -> Array:
+    """The running total."""
+    x, axis = v.numbers(x), lifted_axis(x, axis)
+    return np.cumsum(x, axis, dtype=sum_type(x, x.shape[axis]))
+
+
+@of_arrays("rolling_sum", "window", "axis")
+def rolling_sum(x: Array, window: int, axis: int = -1) -> Array:
+    """The sum of each run of `window` neighbours: n - window + 1 sums."""
+    x, axis = v.numbers(x), lifted_axis(x, axis)
+    if not 1 <= window <= x.shape[axis]:
+        raise Problem(f"the window must be from 1 to {x.shape[axis]}, not {window}")
+    if x.dtype.kind == "f":
+        # Differences of running totals would spread a gap, and lose small values after large.
+        return np.asarray(np.lib.stride_tricks.sliding_window_view(x, window, axis).sum(-1))
+    running = np.moveaxis(cumsum(x, axis - 1), axis, -1)
+    sums = running[..., window - 1 :].copy()
+    sums[..., 1:] -= running[..., :-window]
+    return np.moveaxis(sums, -1, axis)
+
+
+@of_arrays("roll", "shift", "axis")
+def roll(x: Array, shift: int, axis: int = -1) -> Array:
+    """The list moved round by `shift` places; what falls off one end comes in at the other."""
+    return np.roll(x, shift, lifted_axis(x, axis))
+
+
+@of_arrays("concat")
+def concat(*lists: Array) -> Array:
+    """Lists, or single values, joined end to end."""
+    parts = [part[:, None] if part.ndim == 1 else part for part in lists]
+    if len({part.shape[2:] for part in parts}) != 1:
+        raise Problem("`concat` joins lists with lists, or matrices with as many columns")
+    (size,) = np.broadcast_shapes(*[part.shape[:1] for part in parts])
+    v.allot((size, sum(part.shape[1] for part in parts), *parts[0].shape[2:]))
+    parts = v.same_type([part for part in parts if part.shape[1]] or parts[:1])
+    return np.concatenate([np.broadcast_to(p, (size, *p.shape[1:])) for p in parts], axis=1)
+
+
+@of_arrays("sort", "axis")
+def sort(x: Array, axis: int = -1) -> Array:
+    """The list in rising order, with gaps last."""
+    x, axis = v.tighten(x), lifted_axis(x, axis)
+    if x.dtype != object:
+        return np.sort(x, axis)
+    if not set(map(type, x.flat)) <= {str, type(None)}:
+        raise Problem("only numbers, dates or text can be sorted, one kind at a time")
+    keys = np.where(v.missing(x), chr(0x10FFFF), x)
+    return np.take_along_axis(x, np.argsort(keys, axis), axis)
+
+
+@of_arrays("present")
+def present(x: Array) -> Array:
+    """The elements that are not missing."""
+    if len(x) != 1:
+        raise ItemByItem
+    return np.asarray(x[~v.missing(x)][None])
+
+
+@of_arrays("bincount", "size")
+def bincount(x: Array, size: int | None = None, weights: Array | None = None) -> Array:
+    """How often each of 0, 1, 2... occurs, or the sum of their weights.
+
+    The result has `size` items; by default, just enough for the largest value.
+    """
+    x = v.numbers(x)
+    if x.size and not ((x >= 0) & (x == np.floor(x)) & np.isfinite(x)).all():
+        raise Problem("`bincount` counts whole numbers from 0")
+    needed = flatten(x).max(axis=1, initial=0).astype(float) + bool(x.size)
+    if size is None and (not len(x) or needed.min() != needed.max()):
+        raise ItemByItem
+    size = int(needed.max()) if size is None else size
+    if needed.max(initial=0) > size:
+        raise Problem(f"`bincount` met {needed.max() - 1:.0f}, but its `size` is {size}")
+    if weights is not None:
+        x, weights = np.broadcast_arrays(*v.align(x, v.numbers(weights)))
+        weights = weights.ravel()
+    v.allot((len(x), size))
+    bins = flatten(x).astype(np.int64) + size * np.arange(len(x))[:, None]
+    return np.bincount(bins.ravel(), weights, len(x) * size).reshape(len(x), size)
+
+
+@of_values("matrix")
+def matrix(table: Value) -> Value:
+    """A table of numbers as a matrix, one row for each of its rows."""
+    if isinstance(table, Batch):
+        return v.each(matrix, table)
+    table = v.table_of(table)
+    if table is UNKNOWN:
+        return UNKNOWN
+    for name in table.columns:
+        if table.kind(name) not in ("number", "boolean"):
+            raise Problem(f'column "{name}" is not numbers', "leave it out with `drop`")
+    return v.list_of([v.numbers(table.values(name)) + 0 for name in table.columns]).T

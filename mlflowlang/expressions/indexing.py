@@ -1,0 +1,174 @@
+"""`.field` and `[index]`, with NumPy's rules applied to each item of a batch."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mlflowlang.diagnostics import Problem, counted, suggest
+from mlflowlang.expressions import values
+from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, EachRow, Ragged, Value
+from mlflowlang.tables.columns import LOGIC, Array, match_name
+from mlflowlang.tables.table import Table
+
+
+class Range(NamedTuple):
+    """The value of `start:stop:step`."""
+
+    start: int | None
+    stop: int | None
+    step: int | None
+
+
+def make_range(*bounds: Value) -> Range:
+    whole = [None if bound is None else whole_number(bound, "a slice") for bound in bounds]
+    if whole[2] == 0:
+        raise Problem("the step of a slice cannot be 0")
+    return Range(*whole)
+
+
+def whole_number(value: Value, what: str) -> int:
+    if not isinstance(value, int | float) or not abs(value) < 2**63 or value != int(value):
+        raise Problem(f"{what} takes a whole number, not {values.describe(value)}")
+    return int(value)
+
+
+def field(owner: Value, name: str) -> Value:
+    if isinstance(owner, EachRow):
+        return owner[name]
+    if isinstance(owner, Mapping):
+        found = match_name(name, owner)
+        if found is None:
+            raise Problem(f"this record has no field `{name}`", suggest(name, owner))
+        return owner[found]
+    if isinstance(owner, BlockValue):
+        return owner.field(name)
+    if isinstance(owner, Table):
+        column = owner.values(name)
+        return values.list_of(list(column)) if owner.kind(name) == "list" else column
+    if isinstance(owner, Ragged):
+        return values.each(field, owner, name)
+    if owner is None:
+        return None
+    if isinstance(owner, np.ndarray) and owner.dtype == object:
+        fields = [field(item, name) for item in owner]
+        return UNKNOWN if any(item is UNKNOWN for item in fields) else values.list_of(fields)
+    raise Problem(f"{values.describe(owner)} has no field `{name}`")
+
+
+def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None) -> Value:
+    """Under an `if` on a list, a position that is not `chosen` may be out of range."""
+    if len(subscripts) == 1 and isinstance(subscripts[0], str):
+        return field(owner, subscripts[0])
+    is_list = isinstance(owner, np.ndarray) or type(owner) is Batch
+    if is_list and not any(map(_varies_in_length, subscripts)):
+        batched = any(isinstance(value, Batch) for value in (owner, *subscripts))
+        return values.lower(_index_lifted(values.lift(owner), subscripts, chosen), batched)
+    if isinstance(owner, Ragged) or any(isinstance(s, Batch) for s in subscripts):
+        return values.each(lambda item, *at: index(item, at), owner, *subscripts)
+    if isinstance(owner, Mapping) and len(subscripts) == 1:
+        return _look_up(owner, subscripts[0])
+    if isinstance(owner, Table | BlockValue) and len(subscripts) == 1:
+        return _rows(values.table_of(owner), subscripts[0])
+    if owner is None:
+        return None
+    raise Problem(f"{values.describe(owner)} cannot be indexed like this")
+
+
+def _varies_in_length(subscript: Value) -> bool:
+    return isinstance(subscript, Ragged) or (
+        isinstance(subscript, Batch)
+        and subscript.array.dtype in (bool, LOGIC)
+        and subscript.array.ndim > 1
+    )
+
+
+def _look_up(record: Mapping[str, Value], key: Value) -> Value:
+    if isinstance(key, np.ndarray):
+        return values.list_of([_look_up(record, item) for item in key])
+    if key is not None and not isinstance(key, str):
+        raise Problem(f"a record is indexed by text, not by {values.describe(key)}")
+    return None if key is None else field(record, key)
+
+
+def _rows(table: Table, subscript: Value) -> Value:
+    if table is UNKNOWN:
+        return UNKNOWN
+    positions = index(np.arange(len(table)), [subscript])
+    if isinstance(positions, int):
+        return values.item_of(EachRow(table), positions)
+    if positions is None or positions.ndim != 1 or positions.dtype.kind != "i":
+        raise Problem("rows are chosen by a position, a slice, a list of positions or a mask")
+    return table.take(positions)
+
+
+def _index_lifted(array: Array, subscripts: Sequence[Value], chosen: Array | None) -> Array:
+    subscripts = _masks_to_positions(array, subscripts)
+    if len(subscripts) >= array.ndim:
+        owner = values.describe_shape(array.shape[1:])
+        raise Problem(f"{owner} cannot take {counted(len(subscripts), 'index', 'indices')}")
+    cut = array[
+        (slice(None), *[slice(*s) if isinstance(s, Range) else slice(None) for s in subscripts])
+    ]
+    axes = [axis for axis, s in enumerate(subscripts, 1) if not isinstance(s, Range)]
+    if not axes:
+        return cut
+    if (
+        len(axes) == 1
+        and type(at := subscripts[axes[0] - 1]) is int
+        and 0 <= at < cut.shape[axes[0]]
+    ):
+        return cut[(slice(None),) * axes[0] + (at,)]
+
+    lifted = values.align(*[values.numbers(values.lift(subscripts[axis - 1])) for axis in axes])
+    checked = [
+        _positions(at, cut.shape[axis], chosen) for at, axis in zip(lifted, axes, strict=True)
+    ]
+    rank = lifted[0].ndim
+    items = np.arange(len(cut)).reshape(len(cut), *(1,) * (rank - 1))
+    front = np.moveaxis(cut, axes, range(1, len(axes) + 1))
+    shape = np.broadcast_shapes(items.shape, *[at.shape for at in lifted])
+    values.allot(shape + front.shape[len(axes) + 1 :])
+    result: Array = front[(items, *[positions for positions, _ in checked])]
+    for _, gaps in checked:
+        if gaps is not None:
+            result = values.with_gaps(
+                result, gaps.reshape(gaps.shape + (1,) * (result.ndim - rank))
+            )
+    if axes[-1] - axes[0] == len(axes) - 1:
+        # As in NumPy, adjacent indices leave their axes where they stood.
+        result = np.moveaxis(result, range(1, rank), range(axes[0], axes[0] + rank - 1))
+    return result
+
+
+def _masks_to_positions(array: Array, subscripts: Sequence[Value]) -> list[Value]:
+    expanded: list[Value] = []
+    for subscript in subscripts:
+        if isinstance(subscript, np.ndarray) and subscript.dtype in (bool, LOGIC):
+            covered = array.shape[1 + len(expanded) :][: subscript.ndim]
+            if covered != subscript.shape:
+                mask, target = map(values.describe_shape, (subscript.shape, covered))
+                raise Problem(f"the mask is {mask}, but it is applied to {target}")
+            expanded.extend(np.nonzero(subscript == 1))
+        else:
+            expanded.append(subscript)
+    return expanded
+
+
+def _positions(at: Array, length: int, chosen: Array | None) -> tuple[Array, Array | None]:
+    """Valid positions, and where they only stand in for a missing one."""
+    if at.dtype.kind != "f" and (not at.size or (at.min() >= -length and at.max() < length)):
+        return at.astype(np.intp, copy=False), None
+    gaps = np.isnan(at)
+    if (at[~gaps] != np.floor(at[~gaps])).any():
+        raise Problem("a position must be a whole number", "use `floor` or `//`")
+    outside = (at < -length) | (at >= length)
+    matters = (
+        outside & chosen if chosen is not None and chosen.shape[1:] == at.shape[1:] else outside
+    )
+    if matters.any() or not length:
+        position = values.show(at[outside][0]) if outside.any() else "none"
+        message = f"position {position} is outside {values.describe_shape((length,))}"
+        raise Problem(message, "positions count from 0")
+    gaps |= outside
+    return np.where(gaps, 0, at).astype(np.intp), gaps

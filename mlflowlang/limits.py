@@ -1,0 +1,41 @@
+"""The stated limits. Input past one is refused before any work is spent on it."""
+
+import os
+from contextvars import ContextVar
+
+from mlflowlang.diagnostics import OptionPath, Problem
+
+SOURCE_CHARACTERS = 2_000_000
+BRACKET_DEPTH = 50
+EXPRESSION_DEPTH = 200
+_UNITS = ("bytes", "KB", "MB", "GB", "TB", "PB")
+
+memory_limit: ContextVar[int | None] = ContextVar("memory_limit", default=None)
+
+
+def default_memory() -> int:
+    """Half the machine's memory."""
+    if not hasattr(os, "sysconf"):
+        import psutil
+
+        return int(psutil.virtual_memory().total) // 2
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
+
+
+def reserve(size: float, what: str, at: str | OptionPath = ()) -> None:
+    """Refuse to make `what`, of `size` bytes, if that is past the run's memory limit."""
+    limit = memory_limit.get() or default_memory()
+    if size > limit:
+        raise Problem(
+            f"{what} would need {size_text(size)} of memory; the limit is {size_text(limit)}",
+            "make it smaller, or raise the limit with --max-memory",
+            at=at,
+        )
+
+
+def size_text(size: float) -> str:
+    for unit in _UNITS:
+        if size < 1000:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return "over 1,000 PB"

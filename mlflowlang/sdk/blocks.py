@@ -1,0 +1,130 @@
+"""The block contract: options in, a result out."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+
+from mlflowlang.expressions.values import BlockValue
+from mlflowlang.sdk.options import Options
+from mlflowlang.sdk.views import Facts, Figure, Listing, View
+from mlflowlang.tables.table import Table
+
+if TYPE_CHECKING:
+    from mlflowlang.sdk.checker import Checker
+    from mlflowlang.sdk.context import Context
+    from mlflowlang.sdk.fitted import Fitted
+
+
+@dataclass
+class Result:
+    """What a block computed. It holds plain data only, so that it can be cached."""
+
+    outputs: dict[str, Any] = field(default_factory=dict)
+    """Numbers, text, lists, arrays, dicts and tables. A function of no arguments is called when
+    its output is first needed. Keys that the block does not declare are for its own views."""
+    table: Table | None = None
+    """The rows of a block that is a table."""
+    fitted: "Fitted | None" = None
+    files: dict[str, str] = field(default_factory=dict)
+    """Text for the output folder, by suffix: `{"sql": ...}` is written as `<block>.sql`."""
+    unmet: str | None = None
+    """Why this is not an acceptable answer, as when nothing is feasible. The run exits with 1."""
+
+    def __getitem__(self, name: str) -> Any:
+        if callable(self.outputs[name]):
+            self.outputs[name] = self.outputs[name]()
+        return self.outputs[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.outputs
+
+
+class Block(Options):
+    """A type of block. The fields are its options, and the docstring its reference entry."""
+
+    outputs: ClassVar[Mapping[str, str]] = {}
+    """The name and description of each output, against which fields are checked."""
+    is_table: ClassVar[bool] = False
+    """Whether its result has a `table`, so that `.name` is a column."""
+    eager: ClassVar[bool] = False
+    """Whether it only prepares data, and so runs during the check."""
+    formula_names: ClassVar[tuple[str, ...]] = ()
+    """The fixed names that its formulas can see, such as `row`."""
+
+    seed: int | None = Field(
+        None, ge=0, description="By default derived from the run's seed and the block's name."
+    )
+
+    @abstractmethod
+    def run(self, context: "Context") -> Result:
+        """Compute the result. Import kernels here, so that checking stays quick."""
+
+    def check(self, checker: "Checker") -> None:
+        """Report what is wrong between options, and try formulas, without doing the work."""
+
+    def lacks(self, output: str) -> str | None:
+        """Why these options do not give a declared output, if they do not."""
+        return None
+
+    def columns(self) -> list[str] | None:
+        """The columns of a block that is a table, if they are known before it runs."""
+        return None
+
+    def writes_table(self) -> bool:
+        """False for a table that would only be a copy of an input in the output folder."""
+        return True
+
+    def is_repeatable(self) -> bool:
+        """False if the result depends on more than options and seed; it is then never cached."""
+        return True
+
+    def summary(self, result: Result) -> Iterable[View]:
+        """What the terminal and the report show first."""
+        if result.table is not None:
+            return [Listing(result.table)]
+        outputs = {name: result[name] for name in self.outputs if name in result}
+        return [Facts({k: v for k, v in outputs.items() if isinstance(v, int | float | str)})]
+
+    def explanation(self, result: Result) -> Iterable[View]:
+        """What `--explain` adds."""
+        return [Listing(result["steps"], "Steps", rows=200)] if "steps" in result else []
+
+    def figures(self, result: Result) -> Iterable[Figure]:
+        """What the report and notebooks draw."""
+        return []
+
+
+class BlockRef(BlockValue):
+    """Another block, given as an option. Nothing of it is computed until `result` is called."""
+
+    type: str
+    title: str
+    """Its name, or the call that made it."""
+
+    @property
+    @abstractmethod
+    def block(self) -> Block:
+        """Its validated options."""
+
+    @property
+    @abstractmethod
+    def seed(self) -> int: ...
+
+    @abstractmethod
+    def is_ready(self) -> bool:
+        """Whether its options are known and valid, as those of a block in an option always are."""
+
+    @abstractmethod
+    def result(self) -> Result: ...
+
+    @abstractmethod
+    def blamed(self) -> AbstractContextManager[None]:
+        """Enter it to call the block's methods, so that a failure points at its source."""
+
+    @abstractmethod
+    def variant(self, overrides: Mapping[str, Any]) -> "BlockRef":
+        """The block with some options changed. Raises a `Problem` if they are not valid."""

@@ -1,0 +1,23 @@
+"""The hooks that a plugin can implement. Mark each with `@mlw.hookimpl`."""
+
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from mlflowlang.sdk.events import Event
+    from mlflowlang.sdk.registry import Registry
+
+PROJECT = "mlflowlang"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec
+def mlw_register(registry: "Registry") -> None:
+    """Add blocks, operators, functions and readers. Keep it cheap: every command calls it."""
+
+
+@hookspec
+def mlw_event(event: "Event") -> object:
+    """Hear every event of every run. Return `mlw.STOP` to end the emitting block early."""

@@ -1,0 +1,48 @@
+"""Numba, for loops that NumPy cannot express. Importing this module loads it."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+import numba
+from numba.core import event
+
+from mlflowlang.sdk.context import running
+from mlflowlang.sdk.events import Compiling
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@overload
+def kernel(function: F, /) -> F: ...
+@overload
+def kernel(**options: Any) -> Callable[[F], F]: ...
+def kernel(function: Any = None, /, **options: Any) -> Any:
+    """`numba.njit`, cached on disk, releasing the GIL and dividing as NumPy does.
+
+    Keep kernels in a module that is imported only when they are needed.
+    """
+    if function is None:
+        return lambda function: _compile(function, options)
+    return _compile(function, options)
+
+
+def _compile(function: Any, options: dict[str, Any]) -> Any:
+    options = {"nogil": True, "error_model": "numpy", **options}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:
+        # Neither the installation nor the user's cache folder can be written to.
+        return numba.njit(**options)(function)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        function, context = started.data["dispatcher"].py_func, running.get()
+        if context and not function.__module__.startswith("numba"):
+            context.host.bus.emit(Compiling(function.__name__, block=context.name))
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,235 @@
+"""The learner contract: `fit` gives a model, and a model predicts."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field
+
+from mlflowlang.diagnostics import Problem, counted, suggest
+from mlflowlang.sdk.blocks import Block, BlockRef, Result
+from mlflowlang.sdk.checker import Checker
+from mlflowlang.sdk.context import Context
+from mlflowlang.sdk.fitted import Fitted, applied
+from mlflowlang.sdk.options import Column
+from mlflowlang.tables.columns import Array, match_name
+from mlflowlang.tables.rows import Rows
+from mlflowlang.tables.schema import (
+    Schema,
+    Task,
+    class_name,
+    feature_variable,
+    identifiers,
+    quoted,
+    target_variable,
+)
+from mlflowlang.tables.table import Recipe, Table
+
+
+class Model(ABC):
+    """What `fit` learned. Make it a dataclass of plain data, and saving needs no more code."""
+
+    unsaved: ClassVar[str | None] = None
+    """Why models of this type are not written to a file, if they are not."""
+    needs_every_feature: ClassVar[bool] = True
+    """If false, a feature column that is absent at prediction is taken as all missing."""
+
+    @abstractmethod
+    def predict(self, rows: Rows) -> Array | list[Array]:
+        """Class codes (-1 for no answer) or floats (NaN); with several targets, one array each."""
+
+    def probabilities(self, rows: Rows) -> Array | None:
+        """Of shape (rows, classes), where they have a meaning."""
+        return None
+
+    def details(self, rows: Rows) -> Mapping[str, Any]:
+        """More columns for `predict` to show, such as the rule that decided each row."""
+        return {}
+
+    def export(self, format: str, schema: Schema, table: str) -> str | None:
+        """The model as text in a format of `export`, or None if it has no such form."""
+        return None
+
+    def state(self) -> dict[str, Any]:
+        """Plain data, arrays, tables, formulas, operators and other models."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """The inverse of `state`, and the place to migrate what an older release saved."""
+        return cls(**state)
+
+    def bind(self, schema: Schema, recipe: Recipe) -> Fitted:
+        """Override it with a subclass of `Fitted` to offer more methods in Python."""
+        return Fitted(self, schema, recipe)
+
+
+class Trainable(Block):
+    """Whatever `evaluate` and `predict` accept. Subclass `Learner`, unless it wraps another."""
+
+    model: ClassVar[type[Model]]
+    """The class that `fit` returns, by which saved models are opened."""
+
+    @property
+    @abstractmethod
+    def rows(self) -> Rows:
+        """All the rows to learn from."""
+
+    @abstractmethod
+    def weights_for(self, rows: Rows) -> Array:
+        """The weights to fit these rows with."""
+
+    @abstractmethod
+    def fit(self, rows: Rows, weights: Array, rng: np.random.Generator) -> Model:
+        """Learn from these rows alone; they may be one fold. Do not change the arguments."""
+
+    def outputs_of(self, model: Any, rows: Rows) -> dict[str, Any]:
+        """The block's outputs, for the model fitted on all rows. By default, its attributes."""
+        return {name: getattr(model, name) for name in self.outputs}
+
+    def class_costs(self) -> Array | None:
+        """The price of missing each class, if prices were given."""
+        return None
+
+    def remarks(self) -> list[str]:
+        """What the summary should say about how the data is used."""
+        return []
+
+    def require_features(self, table: Table) -> None:
+        """Raises a `Problem` if a model of this learner could not be applied to the table."""
+        rows = self.rows
+        applied(rows.schema, rows.whole.recipe, table.take([]), self.model.needs_every_feature)
+
+    def train(self, rows: Rows, rng: np.random.Generator) -> Fitted:
+        return self.fit(rows, self.weights_for(rows), rng).bind(rows.schema, rows.whole.recipe)
+
+    def run(self, context: Context) -> Result:
+        for remark in self.remarks():
+            context.note(remark)
+        fitted = self.train(self.rows, context.rng)
+        return Result(self.outputs_of(fitted.model, self.rows), fitted=fitted)
+
+
+class Learner(Trainable):
+    """A block that learns from a table."""
+
+    several_targets: ClassVar[bool] = False
+
+    data: Table = Field(description="The rows to learn from.")
+    target: Column | list[Column] = Field(description="The column to predict.")
+    features: list[Column] | None = Field(
+        None, min_length=1, description="The columns to use; by default all but identifiers."
+    )
+    ignore: list[Column] = Field([], description="Columns to leave out.")
+    task: Task | None = Field(
+        None, description="By default text, booleans and up to 20 whole numbers are classified."
+    )
+    costs: dict[str, Annotated[float, Field(gt=0)]] = Field(
+        {}, description="The price of missing each class; 1 for those not listed."
+    )
+
+    @property
+    def target_names(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else list(self.target or [])
+
+    def listed_features(self) -> Sequence[str] | None:
+        """The features that the user chose, if they did."""
+        return self.features
+
+    def reserved_columns(self) -> Sequence[str]:
+        """Columns that have another role, and so are not features by default."""
+        return [*self.target_names, *self.ignore]
+
+    @cached_property
+    def _columns(self) -> tuple[list[str], list[str]]:
+        """The features, and the identifiers that are left out."""
+        if (listed := self.listed_features()) is not None:
+            return [name for name in dict.fromkeys(listed) if name not in self.ignore], []
+        data, reserved = self.data, set(self.reserved_columns())
+        usable = [
+            name for name in data.columns if name not in reserved and data.kind(name) != "list"
+        ]
+        keys = identifiers(data, usable)
+        keys = keys if len(keys) < len(usable) else []
+        return [name for name in usable if name not in keys], keys
+
+    @cached_property
+    def rows(self) -> Rows:
+        if not len(self.data):
+            raise Problem(f"{self.data.label} has no rows", at="data")
+        features = tuple(feature_variable(self.data, name) for name in self._columns[0])
+        targets = tuple(target_variable(self.data, name, self.task) for name in self.target_names)
+        rows = Rows(Schema(features, targets), self.data).labelled()
+        if not len(rows):
+            raise Problem("no row has a value for every target", at="target")
+        return rows
+
+    def class_costs(self) -> Array | None:
+        if not self.costs:
+            return None
+        if self.rows.schema.task != "classify":
+            raise Problem("`costs` are for classes, but this target is regressed", at="costs")
+        classes = [class_name(value) for value in self.rows.schema.target.categories]
+        costs = np.ones(len(classes))
+        for name, cost in self.costs.items():
+            found = match_name(name, classes)
+            if found is None:
+                hint = suggest(name, classes, '"')
+                raise Problem(f'the target has no class "{name}"', hint, at=("costs", name))
+            costs[classes.index(found)] = cost
+        return costs
+
+    def weights_for(self, rows: Rows) -> Array:
+        costs = self.class_costs()
+        return np.ones(len(rows)) if costs is None else np.asarray(costs[rows.y])
+
+    def check(self, checker: Checker) -> None:
+        if len(self.target_names) > 1 and not self.several_targets:
+            raise Problem("this learner takes one target column", at="target")
+        if self.target == []:
+            raise Problem("`target` names no column", at="target")
+        for position, name in enumerate(self.features or []):
+            if name in self.target_names:
+                checker.error(
+                    f'"{name}" is the target, so it cannot be a feature', at=("features", position)
+                )
+        if not self.rows.schema.features:
+            checker.error(f"{self.data.label} has no column left to learn from", at="data")
+        self.class_costs()
+
+    def remarks(self) -> list[str]:
+        rows = self.rows
+        aims = [
+            f'classifies "{target.name}" into {counted(len(target.categories), "class", "classes")}'
+            if target.categorical
+            else f'regresses "{target.name}"'
+            for target in rows.schema.targets
+        ]
+        using = f"{counted(len(rows.schema.features), 'feature')} of {counted(len(rows), 'row')}"
+        remarks = [f"{' and '.join(aims) or 'learns'} from {using}"]
+        if self._columns[1]:
+            remarks.append(f"left out, as only identifying rows: {quoted(self._columns[1])}")
+        if len(rows) < len(self.data):
+            remarks.append(
+                f"left out {counted(len(self.data) - len(rows), 'row')} without a target"
+            )
+        return remarks
+
+
+def learner_of(reference: BlockRef) -> Trainable:
+    """The options of a block that must be a learner."""
+    if not isinstance(reference.block, Trainable):
+        raise Problem(f"expected a learner, but this is {reference.label}")
+    return reference.block
+
+
+def _require_learner(reference: BlockRef) -> BlockRef:
+    learner_of(reference)
+    return reference
+
+
+LearnerRef = Annotated[BlockRef, AfterValidator(_require_learner)]
+"""An option that takes a learner. `mlw.learner_of` gives its options."""

@@ -1,0 +1,134 @@
+"""Who provides each block, operator, function and reader."""
+
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mlflowlang.diagnostics import Problem, suggest
+from mlflowlang.expressions.functions import Function
+from mlflowlang.sdk.blocks import Block
+from mlflowlang.sdk.events import Subscriber
+from mlflowlang.sdk.options import Operator
+from mlflowlang.tables.reading import RawTable, Reader, Reading
+
+BLOCK, FUNCTION, READER = "block", "function", "reader"
+"""Every other kind in the registry is a kind of operator."""
+
+
+@dataclass
+class Plugin:
+    name: str
+    origin: str
+    """Its distribution and version, or its file."""
+    built_in: bool = False
+    file: str | None = None
+    failure: str | None = None
+    listener: Subscriber | None = None
+
+
+class Claim(NamedTuple):
+    item: Any
+    plugin: Plugin
+
+
+@dataclass
+class Registry:
+    """Given to `mlw_register`, and to running blocks as `context.registry`."""
+
+    plugins: list[Plugin] = field(default_factory=list)
+    """Whatever is registered belongs to the last of these."""
+    claims: dict[tuple[str, str], tuple[Claim, ...]] = field(default_factory=dict)
+    warnings: list[Problem] = field(default_factory=list)
+
+    def block(self, name: str, block: type[Block]) -> None:
+        self.add(BLOCK, name, _concrete(block, Block))
+
+    def operator(self, name: str, operator: type[Operator]) -> None:
+        """Its kind is that of the contract it subclasses, such as `mlw.Selection`."""
+        self.add(_concrete(operator, Operator).kind, name, operator)
+
+    def function(self, name: str, function: Callable[..., Any]) -> None:
+        """Its result must depend on its arguments alone. Lists arrive as NumPy arrays."""
+        if not callable(function):
+            raise TypeError(f"function {name!r} is not callable")
+        self.add(FUNCTION, name, Function(name, function))
+
+    def reader(
+        self, name: str, read: Callable[[bytes, Reading], RawTable], suffixes: Sequence[str] = ()
+    ) -> None:
+        """`read` takes the bytes of a file with one of the suffixes (by default `.<name>`)."""
+        reader = Reader(read, tuple(suffixes or [f".{name}"]))
+        for suffix in reader.suffixes:
+            self.add(READER, suffix.lower(), reader)
+
+    def add(self, kind: str, name: str, item: Any) -> None:
+        plugin = self.plugins[-1]
+        if not plugin.built_in and self.is_built_in(kind, name):
+            message = f"plugin `{plugin.name}` cannot take the built-in name `{name}`"
+            self.warnings.append(Problem(message, "the built-in is used"))
+        else:
+            self.claims[kind, name] = (*self.claims.get((kind, name), ()), Claim(item, plugin))
+
+    def is_built_in(self, kind: str, name: str) -> bool:
+        rivals = [
+            c for other in (kind, BLOCK, FUNCTION) for c in self.claims.get((other, name), ())
+        ]
+        return any(claim.plugin.built_in for claim in rivals)
+
+    def find(self, kind: str, name: str) -> Any:
+        """What is registered, or None. Two claims on a name are an error only when it is used."""
+        claims = self.claims.get((kind, name))
+        if claims and len(claims) > 1:
+            owners = " and ".join(f"`{claim.plugin.name}`" for claim in claims)
+            raise Problem(f"plugins {owners} both provide `{name}`", "remove one of them")
+        return claims[0].item if claims else None
+
+    def require(self, kind: str, name: str) -> Any:
+        found = self.find(kind, name)
+        if found is None:
+            what = "block type" if kind == BLOCK else kind
+            raise Problem(f"there is no {what} called `{name}`", suggest(name, self.names(kind)))
+        return found
+
+    def names(self, kind: str) -> list[str]:
+        return [name for other, name in self.claims if other == kind]
+
+    def operator_kinds(self) -> list[str]:
+        kinds = dict.fromkeys(kind for kind, _ in self.claims)
+        return [kind for kind in kinds if kind not in (BLOCK, FUNCTION, READER)]
+
+    def name_of(self, item: Any) -> str:
+        """The name under which a block or operator class is registered."""
+        for (_, name), claims in self.claims.items():
+            if any(claim.item is item for claim in claims):
+                return name
+        raise Problem(f"{item.__name__} is not registered by any plugin")
+
+    def owner(self, kind: str, name: str) -> Plugin:
+        return self.claims[kind, name][0].plugin
+
+    def blame(self, error: BaseException) -> Plugin | None:
+        """The plugin whose code was running, innermost, when the error was raised."""
+        for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+            for plugin in self.plugins:
+                if plugin.file and frame.f_code.co_filename.startswith(
+                    plugin.file.removesuffix("__init__.py")
+                ):
+                    return plugin
+        return None
+
+    def readers(self) -> dict[str, Reader]:
+        """By file suffix."""
+        return {suffix: self.claims[READER, suffix][0].item for suffix in self.names(READER)}
+
+    def copy(self) -> "Registry":
+        return Registry(list(self.plugins), dict(self.claims), list(self.warnings))
+
+
+def _concrete(item: Any, base: type) -> Any:
+    if not (isinstance(item, type) and issubclass(item, base)):
+        raise TypeError(f"{item!r} is not a subclass of mlw.{base.__name__}")
+    if missing := sorted(getattr(item, "__abstractmethods__", ())):
+        raise TypeError(f"{item.__name__} does not define {', '.join(missing)}")
+    return item

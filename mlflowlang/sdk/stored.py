@@ -1,0 +1,239 @@
+"""Values on disk: a zip of one versioned JSON document and `.npy` arrays. Never a pickle."""
+
+import dataclasses
+import datetime
+import json
+import math
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from mlflowlang.diagnostics import Problem
+from mlflowlang.expressions import portable
+from mlflowlang.expressions.formula import Formula
+from mlflowlang.sdk.fitted import Fitted
+from mlflowlang.sdk.learner import Model
+from mlflowlang.sdk.loading import version
+from mlflowlang.sdk.options import Operator, Options
+from mlflowlang.sdk.registry import BLOCK, FUNCTION, Registry
+from mlflowlang.tables.columns import Array, objects
+from mlflowlang.tables.reading import Reading
+from mlflowlang.tables.rows import Scaler
+from mlflowlang.tables.schema import Schema, Variable
+from mlflowlang.tables.table import Recipe, Table
+
+FORMAT_VERSION = 1
+_DOCUMENT = "content.json"
+_TAG = "$"
+_RECORDS: dict[str, type] = {
+    "reading": Reading,
+    "recipe": Recipe,
+    "scaler": Scaler,
+    "schema": Schema,
+    "variable": Variable,
+}
+_RECORD_TAGS = {record: tag for tag, record in _RECORDS.items()}
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    NotImplementedError,
+)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file so that a reader sees all of the old one or all of the new one."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save(path: Path, kind: str, value: Any, registry: Registry) -> None:
+    """`kind` says what the file is, such as "model"."""
+    encoder = _Encoder(registry)
+    head = {"format": f"mlflowlang {kind}", "version": FORMAT_VERSION, "written_by": version()}
+    document = json.dumps({**head, "content": encoder.encode(value)}, allow_nan=False)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        # Entries carry no time, so that equal values give equal files.
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
+        for number, array in enumerate(encoder.arrays):
+            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as entry:
+                np.save(entry, array, allow_pickle=False)
+
+
+def load(path: Path, kind: str, registry: Registry) -> Any:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            document = json.loads(archive.read(_DOCUMENT))
+            if document["format"] != f"mlflowlang {kind}":
+                raise Problem(f'"{path.name}" is not a {kind} file')
+            if document["version"] > FORMAT_VERSION:
+                raise Problem(
+                    f'"{path.name}" was written by a newer release ({document["written_by"]}), '
+                    f"in format {document['version']}; this one reads up to {FORMAT_VERSION}",
+                    "upgrade mlflowlang",
+                )
+            return _Decoder(archive, registry).decode(document["content"])
+    except Problem:
+        raise
+    except OSError as error:
+        raise Problem(f'cannot read "{path.name}": {error.strerror or error}') from error
+    except _DAMAGE as error:
+        raise Problem(f'"{path.name}" is damaged, cut short or not a {kind} file') from error
+
+
+class _Encoder:
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self.arrays: list[Array] = []
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | str):
+            return value
+        if isinstance(value, float) and math.isfinite(value):
+            return value
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, Options) and not isinstance(value, Operator):
+            value = dict(value)
+        if isinstance(value, Mapping) and all(isinstance(k, str) and k != _TAG for k in value):
+            return {key: self.encode(item) for key, item in value.items()}
+        tag, content = self._tagged(value)
+        return {_TAG: tag, "is": self.encode(content)}
+
+    def _tagged(self, value: Any) -> tuple[str, Any]:
+        match value:
+            case float():
+                return "float", str(value)
+            case tuple():
+                return "tuple", list(value)
+            case Mapping():
+                return "pairs", [list(pair) for pair in value.items()]
+            case datetime.date():
+                return type(value).__name__, value.isoformat()
+            case np.ndarray() if value.dtype == object:
+                return "objects", [list(value.shape), list(value.ravel())]
+            case np.ndarray():
+                self.arrays.append(value)
+                return "array", len(self.arrays) - 1
+            case np.random.Generator():
+                return "generator", value.bit_generator.state
+            case pl.Series():
+                return "column", _column_state(value)
+            case Table():
+                return "table", [value.frame.get_columns(), value.label, value.recipe]
+            case Formula():
+                return "formula", portable.detach(value)
+            case Operator():
+                given = {name: getattr(value, name) for name in sorted(value.model_fields_set)}
+                return "operator", [value.kind, self.registry.name_of(type(value)), given]
+            case Model():
+                return "model", [self._learner_of(value), value.state()]
+            case Fitted():
+                return "fitted", [value.model, value.schema, value.recipe]
+        if type(value) in _RECORD_TAGS:
+            fields = dataclasses.fields(value)
+            return _RECORD_TAGS[type(value)], {f.name: getattr(value, f.name) for f in fields}
+        raise Problem(f"it holds a {type(value).__name__}, which is not plain data")
+
+    def _learner_of(self, model: Model) -> str:
+        if model.unsaved:
+            raise Problem(model.unsaved)
+        for (kind, name), claims in self.registry.claims.items():
+            if kind == BLOCK and getattr(claims[0].item, "model", None) is type(model):
+                return name
+        raise Problem(f"no learner names {type(model).__name__} as its `model`")
+
+
+def _column_state(column: pl.Series) -> dict[str, Any]:
+    if column.dtype == pl.String:
+        codes, distinct = Table(column.to_frame()).codes(column.name)
+        return {"name": column.name, "texts": distinct.to_list(), "codes": codes}
+    if column.dtype.is_nested() or column.dtype == pl.Null:
+        return {"name": column.name, "cells": column.to_list()}
+    filled = column.to_physical().fill_null(strategy="zero").cast(column.dtype)
+    gaps = column.is_null().arg_true().to_numpy()
+    return {"name": column.name, "values": filled.to_numpy(), "gaps": gaps}
+
+
+def _column(state: dict[str, Any]) -> pl.Series:
+    if "texts" in state:
+        return pl.Series(state["name"], [*state["texts"], None], pl.String).gather(state["codes"])
+    if "cells" in state:
+        return pl.Series(state["name"], state["cells"], strict=False)
+    column = pl.Series(state["name"], state["values"])
+    return column.scatter(state["gaps"], None) if len(state["gaps"]) else column
+
+
+class _Decoder:
+    def __init__(self, archive: zipfile.ZipFile, registry: Registry) -> None:
+        self.archive = archive
+        self.registry = registry
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if _TAG in value:
+            return self._untagged(value[_TAG], self.decode(value["is"]))
+        return {key: self.decode(item) for key, item in value.items()}
+
+    def _untagged(self, tag: str, content: Any) -> Any:
+        match tag:
+            case "float" | "tuple" | "pairs":
+                return {"float": float, "tuple": tuple, "pairs": dict}[tag](content)
+            case "date" | "datetime":
+                return getattr(datetime, tag).fromisoformat(content)
+            case "objects":
+                return objects(content[1]).reshape(content[0])
+            case "array":
+                with self.archive.open(f"{content}.npy") as entry:
+                    array = np.lib.format.read_array(entry, allow_pickle=False)
+                    entry.read()  # Reaching the end is what verifies the checksum.
+                return array
+            case "generator":
+                generator = np.random.default_rng(0)
+                generator.bit_generator.state = content
+                return generator
+            case "column":
+                return _column(content)
+            case "table":
+                return Table(pl.DataFrame(content[0]), *content[1:])
+            case "formula":
+                claims = self.registry.claims.items()
+                return portable.attach(
+                    content, {n: c[0].item for (k, n), c in claims if k == FUNCTION}
+                )
+            case "operator":
+                return self._provided(*content[:2]).model_validate(content[2])
+            case "model":
+                return self._provided(BLOCK, content[0]).model.restore(content[1])
+            case "fitted":
+                return content[0].bind(*content[1:])
+        return _RECORDS[tag](**content)
+
+    def _provided(self, kind: str, name: str) -> Any:
+        found = self.registry.find(kind, name)
+        if found is None:
+            hint = "install that plugin, or give its file with --plugin"
+            raise Problem(f"this file needs `{name}`, which no loaded plugin provides", hint)
+        return found

@@ -1,0 +1,114 @@
+"""The syntax tree. Every node knows its span, its depth and the names written inside it."""
+
+from collections.abc import Iterator
+from typing import Literal as OneOf, NamedTuple
+
+from mlflowlang.diagnostics import Problem, Span
+from mlflowlang.limits import EXPRESSION_DEPTH
+
+_NO_NAMES: frozenset[str] = frozenset()
+
+
+class Expression:
+    def __init__(self, span: Span, *children: "Expression") -> None:
+        self.span = span
+        self.children = children
+        self.names: frozenset[str] = _NO_NAMES.union(*[child.names for child in children])
+        self.depth: int = 1 + max([child.depth for child in children], default=0)
+        if self.depth > EXPRESSION_DEPTH:
+            raise Problem(
+                f"this expression is nested more than {EXPRESSION_DEPTH} levels deep",
+                "name some of its parts with `let`, or use `sum` on a list",
+                span=span,
+            )
+
+    def walk(self) -> Iterator["Expression"]:
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending.extend(reversed(node.children))
+
+
+class Entry(NamedTuple):
+    """`key = value`, in a record or a call."""
+
+    key: str
+    key_span: Span
+    value: Expression
+
+
+class Literal(Expression):
+    def __init__(self, span: Span, value: float | str | bool | None) -> None:
+        super().__init__(span)
+        self.value = value
+
+
+class Name(Expression):
+    def __init__(self, span: Span, name: str) -> None:
+        super().__init__(span)
+        self.name = name
+        self.names = frozenset([name])
+
+
+class ListOf(Expression):
+    """`[a, b]`; the items are its children."""
+
+
+class Record(Expression):
+    def __init__(self, span: Span, entries: list[Entry]) -> None:
+        super().__init__(span, *[entry.value for entry in entries])
+        self.entries = entries
+
+
+class Operation(Expression):
+    """A unary or binary operator; the operands are its children."""
+
+    def __init__(self, span: Span, symbol: str, *operands: Expression) -> None:
+        super().__init__(span, *operands)
+        self.symbol = symbol
+
+
+class Conditional(Expression):
+    """`if a then b else c`; the three parts are its children."""
+
+
+class Call(Expression):
+    def __init__(
+        self, span: Span, callee: Name, arguments: list[Expression], entries: list[Entry]
+    ) -> None:
+        super().__init__(span, *arguments, *[entry.value for entry in entries])
+        self.callee = callee
+        self.arguments = arguments
+        self.entries = entries
+        self.names |= callee.names
+
+
+class Field(Expression):
+    def __init__(self, span: Span, owner: Expression, name: str, name_span: Span) -> None:
+        super().__init__(span, owner)
+        self.owner = owner
+        self.name = name
+        self.name_span = name_span
+
+
+class Index(Expression):
+    """`owner[a, b]`; the owner is the first child and the subscripts follow."""
+
+
+class Slice(Expression):
+    """`start:stop:step`; a part that is left out is a `none` literal."""
+
+
+class Statement(NamedTuple):
+    """`param`, `let` or a block, whose `type` is then given and whose value is a record."""
+
+    keyword: OneOf["param", "let", "block"]
+    name: Name
+    value: Expression
+    type: Name | None = None
+
+
+class Workflow(NamedTuple):
+    statements: list[Statement]
+    expectations: list[Expression]

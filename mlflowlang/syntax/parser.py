@@ -1,0 +1,188 @@
+"""Parses with Lark's LALR parser, building nodes as rules are reduced."""
+
+import json
+import math
+import unicodedata
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
+
+import mlw_grammar
+from mlflowlang.diagnostics import Problem, Span
+from mlflowlang.limits import SOURCE_CHARACTERS
+from mlflowlang.syntax import nodes, slips
+from mlflowlang.syntax.layout import Layout, span_of
+from mlflowlang.syntax.nodes import Entry, Expression, Statement
+
+_Parts = list[Any]
+
+
+def parse_workflow(text: str) -> nodes.Workflow:
+    """Raises a located `Problem` at the first syntax error."""
+    workflow: nodes.Workflow = _parse(text, "workflow")
+    return workflow
+
+
+def parse_expression(text: str) -> Expression:
+    expression: Expression = _parse(text, "formula")
+    return expression
+
+
+def _parse(text: str, start: str) -> Any:
+    if len(text) > SOURCE_CHARACTERS:
+        raise Problem(
+            f"the workflow is longer than the limit of {SOURCE_CHARACTERS:,} characters",
+            "keep data in a file, and read it with `dataset name { path = ... }`",
+            span=Span(0, 1),
+        )
+    parser = _lark().parse_interactive(text, start=start)
+    layout = Layout()
+    try:
+        for token in layout.filter(parser.lexer_thread.lex(parser.parser_state)):
+            parser.feed_token(token)
+        return parser.feed_eof()
+    except UnexpectedCharacters as error:
+        raise slips.unexpected_character(text, error.pos_in_stream or 0) from None
+    except UnexpectedToken as error:
+        if error.token.type == "$END":
+            raise slips.unexpected_end(layout) from None
+        raise slips.unexpected_token(error.token, _accepted(text, start), layout) from None
+
+
+def _accepted(text: str, start: str) -> set[str]:
+    """The token types that were possible where parsing fails.
+
+    An LALR parser reduces before it notices an error, so this replays up to the token before.
+    """
+    parser = _lark().parse_interactive(text, start=start)
+    before = list(parser.parser_state.state_stack)
+    try:
+        for token in Layout().filter(parser.lexer_thread.lex(parser.parser_state)):
+            before = list(parser.parser_state.state_stack)
+            parser.feed_token(token)
+    except UnexpectedToken:
+        parser.parser_state.state_stack = before
+        parser.parser_state.value_stack = [None] * len(before)
+    return set(parser.accepts())
+
+
+@cache
+def _lark() -> Lark:
+    grammar = Path(mlw_grammar.__file__).with_name("mlw.lark").read_text("utf-8")
+    starts = ["workflow", "formula"]
+    return Lark(grammar, parser="lalr", lexer="basic", start=starts, transformer=_Builder())
+
+
+def _span(parts: _Parts) -> Span:
+    first, last = (span_of(p) if isinstance(p, Token) else p.span for p in (parts[0], parts[-1]))
+    return Span(first.start, last.end)
+
+
+def _expressions(parts: _Parts) -> list[Expression]:
+    return [part for part in parts if isinstance(part, Expression)]
+
+
+def _entries(parts: _Parts) -> list[Entry]:
+    return [part for part in parts if isinstance(part, Entry)]
+
+
+def _name(token: Token) -> nodes.Name:
+    return nodes.Name(span_of(token), unicodedata.normalize("NFC", token.value))
+
+
+def _text(token: Token) -> str:
+    try:
+        text: str = json.loads(token, strict=False)
+        text.encode()
+    except ValueError:
+        hint = "write a backslash as \\\\, or use / in a path"
+        raise Problem("this text has an invalid escape", hint, span=span_of(token)) from None
+    return unicodedata.normalize("NFC", text)
+
+
+class _Builder(Transformer[Token, Any]):
+    """One method for each rule of the grammar."""
+
+    def workflow(self, parts: _Parts) -> nodes.Workflow:
+        return nodes.Workflow([p for p in parts if isinstance(p, Statement)], _expressions(parts))
+
+    def formula(self, parts: _Parts) -> Any:
+        return parts[0]
+
+    expect = formula
+
+    def param(self, parts: _Parts) -> Statement:
+        return Statement("param", _name(parts[0]), parts[1])
+
+    def let(self, parts: _Parts) -> Statement:
+        return Statement("let", _name(parts[0]), parts[1])
+
+    def block(self, parts: _Parts) -> Statement:
+        return Statement("block", _name(parts[1]), parts[2], _name(parts[0]))
+
+    def conditional(self, parts: _Parts) -> Expression:
+        return nodes.Conditional(_span(parts), *_expressions(parts))
+
+    def binary(self, parts: _Parts) -> Expression:
+        return nodes.Operation(_span(parts), parts[1].value, parts[0], parts[2])
+
+    def unary(self, parts: _Parts) -> Expression:
+        return nodes.Operation(_span(parts), parts[0].value, parts[1])
+
+    def field(self, parts: _Parts) -> Expression:
+        name = _name(parts[2])
+        return nodes.Field(_span(parts), parts[0], name.name, name.span)
+
+    def index(self, parts: _Parts) -> Expression:
+        return nodes.Index(_span(parts), *_expressions(parts))
+
+    def slice(self, parts: _Parts) -> Expression:
+        span = _span(parts)
+        bounds: list[Expression] = [nodes.Literal(span, None)] * 3
+        position = 0
+        for part in parts:
+            if isinstance(part, Token):
+                position += 1
+            else:
+                bounds[position] = part
+        return nodes.Slice(span, *bounds)
+
+    def number(self, parts: _Parts) -> Expression:
+        digits = parts[0].replace("_", "")
+        value = float(digits)
+        if math.isinf(value):
+            raise Problem("this number is too large", span=_span(parts))
+        is_whole = digits.isdigit() and len(digits) < 100 and int(digits) < 2**63
+        return nodes.Literal(_span(parts), int(digits) if is_whole else value)
+
+    def text(self, parts: _Parts) -> Expression:
+        return nodes.Literal(_span(parts), _text(parts[0]))
+
+    def constant(self, parts: _Parts) -> Expression:
+        return nodes.Literal(_span(parts), {"true": True, "false": False}.get(parts[0]))
+
+    def name(self, parts: _Parts) -> Expression:
+        return _name(parts[0])
+
+    def call(self, parts: _Parts) -> Expression:
+        arguments, entries = _expressions(parts), _entries(parts)
+        if arguments and entries and arguments[-1].span > entries[0].key_span:
+            message = "a value without a name cannot follow a named one"
+            raise Problem(message, span=arguments[-1].span)
+        return nodes.Call(_span(parts), _name(parts[0]), arguments, entries)
+
+    def list(self, parts: _Parts) -> Expression:
+        return nodes.ListOf(_span(parts), *_expressions(parts))
+
+    def group(self, parts: _Parts) -> Any:
+        parts[1].span = _span(parts)
+        return parts[1]
+
+    def record(self, parts: _Parts) -> Expression:
+        return nodes.Record(_span(parts), _entries(parts))
+
+    def entry(self, parts: _Parts) -> Entry:
+        key, value = parts
+        return Entry(_text(key) if key.type == "TEXT" else _name(key).name, span_of(key), value)

@@ -1,0 +1,144 @@
+"""The encoded rows that a learner fits on and predicts for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlflowlang.diagnostics import Problem
+from mlflowlang.limits import reserve
+from mlflowlang.tables.columns import Array
+from mlflowlang.tables.schema import Schema, Variable
+from mlflowlang.tables.table import MISSING, Table
+
+
+class Rows:
+    """Some rows of a table, seen through a schema. Taking a fold copies nothing until used."""
+
+    def __init__(self, schema: Schema, whole: Table, positions: Array | None = None) -> None:
+        self.schema = schema
+        self.whole = whole
+        """The table that all folds come from. Use it to share work, never to learn from."""
+        self.positions = positions
+        """Which rows of `whole` these are; None for all of them."""
+
+    def __len__(self) -> int:
+        return len(self.whole if self.positions is None else self.positions)
+
+    @cached_property
+    def table(self) -> Table:
+        """These rows with their raw values."""
+        return self.whole if self.positions is None else self.whole.take(self.positions)
+
+    @property
+    def numbers(self) -> Array:
+        """The position of each row in `whole`."""
+        return np.arange(len(self)) if self.positions is None else self.positions
+
+    def column(self, variable: Variable) -> Array:
+        """One feature or target, encoded as `Variable` describes. Do not write to it."""
+        encoded = variable.encode(self.whole)
+        return encoded if self.positions is None else encoded[self.positions]
+
+    @cached_property
+    def y(self) -> Array:
+        """The first target: class codes, or floats."""
+        return self.column(self.schema.target)
+
+    def take(self, chosen: Array) -> "Rows":
+        """The rows at the given positions, or where a mask is true."""
+        return Rows(self.schema, self.whole, self.numbers[chosen])
+
+    def has_target(self) -> Array:
+        present = np.ones(len(self), bool)
+        for target in self.schema.targets:
+            encoded = self.column(target)
+            present &= encoded != MISSING if target.categorical else ~np.isnan(encoded)
+        return present
+
+    def labelled(self) -> "Rows":
+        present = self.has_target()
+        return self if present.all() else self.take(present)
+
+    def unlabelled(self) -> "Rows":
+        """The rows of `whole` that lack a target. They are in no fold, so none is held out."""
+        everything = Rows(self.schema, self.whole)
+        return everything.take(~everything.has_target())
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Features as a dense matrix: numbers standardised, categories one-hot.
+
+    A missing number becomes the mean, and a missing or unseen category all zeros. Booleans, and
+    columns holding only 0 and 1 or -1 and 1, are left as they are.
+    """
+
+    names: list[str]
+    """A name for each column of the matrix."""
+    feature: Array
+    """For each column of the matrix: the feature it comes from,"""
+    category: Array
+    """the category that it marks (-1 for a number),"""
+    centre: Array
+    spread: Array
+    fill: Array
+    """and the raw value that stands in for a gap."""
+
+    @classmethod
+    def fit(cls, rows: Rows, scale: bool = True) -> "Scaler":
+        names: list[str] = []
+        specs: list[tuple[float, ...]] = []
+        for position, variable in enumerate(rows.schema.features):
+            if variable.kind == "text":
+                codes = rows.column(variable)
+                for code in np.flatnonzero(np.bincount(codes[codes >= 0])):
+                    names.append(f"{variable.name}={variable.categories[code]}")
+                    specs.append((position, int(code), 0, 1, 0))
+                continue
+            known = _numbers(rows, variable)
+            known = known[~np.isnan(known)]
+            mean = float(known.mean()) if len(known) else 0.0
+            is_binary = ((known == 0) | (known == 1)).all() or (np.abs(known) == 1).all()
+            spread = float(known.std()) if len(known) and known.min() < known.max() else 1.0
+            names.append(variable.name)
+            specs.append(
+                (position, -1, *((mean, spread) if scale and not is_binary else (0, 1)), mean)
+            )
+        feature, category, *rest = np.array(specs, float).reshape(-1, 5).T.copy()
+        return cls(names, feature.astype(np.int64), category.astype(np.int64), *rest)
+
+    def transform(self, rows: Rows, dtype: type[np.floating] = np.float64) -> Array:
+        shape = (len(rows), len(self.names))
+        reserve(
+            shape[0] * shape[1] * np.dtype(dtype).itemsize,
+            f"{shape[0]:,} rows of {shape[1]:,} inputs",
+        )
+        matrix = np.zeros(shape, dtype)
+        for position, variable in enumerate(rows.schema.features):
+            columns = np.flatnonzero(self.feature == position)
+            if variable.kind == "text":
+                # The two extra places are where the negative codes land.
+                column_of = np.full(len(variable.categories) + 2, -1)
+                column_of[self.category[columns]] = columns
+                marked = column_of[rows.column(variable)]
+                matrix[marked >= 0, marked[marked >= 0]] = 1
+            else:
+                at, raw = columns[0], _numbers(rows, variable)
+                matrix[:, at] = (
+                    np.where(np.isnan(raw), self.fill[at], raw) - self.centre[at]
+                ) / self.spread[at]
+        return matrix
+
+
+def _numbers(rows: Rows, variable: Variable) -> Array:
+    encoded = rows.column(variable)
+    if variable.categorical:
+        truth = variable.categories
+        unseen = float(not truth[0]) if truth else np.nan
+        return np.asarray(np.array([*truth, unseen, np.nan], float)[encoded])
+    if np.isinf(encoded).any():
+        raise Problem(
+            f'column "{variable.name}" has an infinite value', "filter it out with `where`"
+        )
+    return encoded

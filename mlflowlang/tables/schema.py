@@ -1,0 +1,167 @@
+"""Which columns a learner uses, and how each becomes numbers."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from mlflowlang.diagnostics import Problem
+from mlflowlang.tables.column_types import convert
+from mlflowlang.tables.columns import Array, kind_of
+from mlflowlang.tables.reading import ColumnType
+from mlflowlang.tables.table import MISSING, Table, encode
+
+Task = Literal["classify", "regress"]
+UNSEEN = -2
+"""The code of a category that the training table did not have."""
+_MOST_CLASSES = 20
+_FEWEST_ROWS_FOR_IDENTIFIER = 20
+_ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z](Id|ID)$")
+_MICROSECONDS_A_DAY = 86_400e6
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A feature or a target.
+
+    One with `levels` is encoded as int32 positions in them, or `MISSING` or `UNSEEN`. Any other
+    is encoded as float64, with NaN for a gap and dates as days since 1970.
+    """
+
+    name: str
+    kind: ColumnType
+    levels: pl.Series | None = None
+    """The categories or classes, sorted. A fold may have no rows of some of them."""
+
+    @property
+    def categorical(self) -> bool:
+        return self.levels is not None
+
+    @cached_property
+    def categories(self) -> list[Any]:
+        return [] if self.levels is None else self.levels.to_list()
+
+    def encode(self, table: Table) -> Array:
+        """Do not write to the result: it is shared by every learner that uses the table."""
+        return table.remember(
+            self if self.categorical else (self.name, self.kind), lambda: self._encode(table)
+        )
+
+    def _encode(self, table: Table) -> Array:
+        column = table.series(self.name)
+        if self.levels is not None and column.dtype == self.levels.dtype:
+            codes, own_levels = table.codes(self.name)
+            if own_levels.equals(self.levels):
+                return codes
+            recoded: Array = np.append(encode(own_levels, self.levels, UNSEEN), np.int32(MISSING))
+            return np.asarray(recoded[codes])
+        column = convert(column, self.kind)
+        if self.levels is not None:
+            common = pl.Float64 if self.kind == "number" else self.levels.dtype
+            return encode(column.cast(common), self.levels.cast(common), UNSEEN)
+        if self.kind == "date":
+            moments = column.cast(pl.Datetime("us")).to_physical().to_numpy()
+            return np.asarray(moments / _MICROSECONDS_A_DAY)
+        return column.cast(pl.Float64).to_numpy()
+
+    def decode(self, encoded: Array) -> pl.Series:
+        """The column's own values for predictions; a negative code or NaN gives a gap."""
+        if self.levels is None:
+            return pl.Series(self.name, encoded, pl.Float64, nan_to_null=True)
+        positions = pl.Series(np.maximum(encoded, 0))
+        gaps = np.flatnonzero(encoded < 0)
+        return self.levels.gather(positions.scatter(gaps, None) if len(gaps) else positions)
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """Decided once for a learner's whole table, before any folding."""
+
+    features: tuple[Variable, ...]
+    targets: tuple[Variable, ...]
+
+    @property
+    def target(self) -> Variable:
+        return self.targets[0]
+
+    @property
+    def task(self) -> Task | None:
+        """What is done with the first target; None without one."""
+        if not self.targets:
+            return None
+        return "classify" if self.target.categorical else "regress"
+
+
+def feature_variable(table: Table, name: str) -> Variable:
+    kind = _scalar_kind(table, name)
+    return _variable(table, name, kind, kind in ("text", "boolean"))
+
+
+def target_variable(table: Table, name: str, task: Task | None) -> Variable:
+    kind, column = _scalar_kind(table, name), table.series(name)
+    if not column.count():
+        raise Problem(f'the target "{name}" has no values in {table.label}', at="target")
+    if task == "regress" and kind not in ("number", "boolean"):
+        raise Problem(f'"{name}" is not numbers, so it cannot be regressed', at="task")
+    if kind == "number" and not column.is_finite().all():
+        raise Problem(f'the target "{name}" has an infinite value', at="target")
+    classify = task == "classify" if task else kind != "number" or _few_whole_numbers(table, name)
+    return _variable(table, name, kind, classify)
+
+
+def _variable(table: Table, name: str, kind: ColumnType, categorical: bool) -> Variable:
+    def make() -> Variable:
+        return Variable(table.resolve(name), kind, table.codes(name)[1] if categorical else None)
+
+    return table.remember(("variable", name, categorical), make)
+
+
+def _scalar_kind(table: Table, name: str) -> ColumnType:
+    kind = table.kind(name)
+    if kind == "list":
+        raise Problem(f'column "{name}" holds lists, which a learner cannot use')
+    return kind
+
+
+def _few_whole_numbers(table: Table, name: str) -> bool:
+    column = table.series(name)
+    if column.dtype.is_float() and not (column == column.floor()).all():
+        return False
+    return len(table.codes(name)[1]) <= _MOST_CLASSES
+
+
+def identifiers(table: Table, candidates: Iterable[str]) -> list[str]:
+    """The columns that only tell rows apart, from which nothing general can be learned."""
+    if len(table) < _FEWEST_ROWS_FOR_IDENTIFIER:
+        return []
+    return [name for name in candidates if _identifies(table, name)]
+
+
+def _identifies(table: Table, name: str) -> bool:
+    column = table.series(name)
+    if name in table.recipe.counters:
+        return True
+    is_key = kind_of(column.dtype) == "text" or (
+        column.dtype.is_integer() and _ID_NAME.search(name)
+    )
+    present = column.count()
+    return (
+        bool(is_key)
+        and present >= _FEWEST_ROWS_FOR_IDENTIFIER
+        and len(table.codes(name)[1]) == present
+    )
+
+
+def quoted(names: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def class_name(value: Any) -> str:
+    """A class as it is written in a key or a column name."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).lower() if isinstance(value, bool) else str(value)

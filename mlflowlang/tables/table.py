@@ -1,0 +1,126 @@
+"""The table: a polars frame, with its columns converted for NumPy once and remembered."""
+
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from mlflowlang.diagnostics import Problem, suggest
+from mlflowlang.tables.columns import Array, Kind, kind_of, match_name, to_array, to_series
+
+if TYPE_CHECKING:
+    from mlflowlang.expressions.formula import Formula
+    from mlflowlang.tables.reading import Reading
+
+T = TypeVar("T")
+MISSING = -1
+"""The code of a missing category."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a table was made from a raw file, so that a saved model can do the same."""
+
+    reading: "Reading | None" = None
+    derive: "tuple[tuple[str, Formula], ...]" = ()
+    counters: tuple[str, ...] = ()
+    """Columns that numbered the rows of the source, which a subset of them no longer shows."""
+
+
+class Table:
+    """Immutable rows with named, typed columns. Names match in any letter case."""
+
+    def __init__(
+        self,
+        columns: pl.DataFrame | Mapping[str, Any],
+        label: str = "the table",
+        recipe: Recipe | None = None,
+    ) -> None:
+        if not isinstance(columns, pl.DataFrame):
+            columns = pl.DataFrame([to_series(name, cells) for name, cells in columns.items()])
+        self.frame = columns
+        self.label = label
+        """What messages call it, such as "dataset `cars`"."""
+        self.recipe = recipe or Recipe()
+        self._names = dict.fromkeys(columns.columns)
+        self._remembered: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __contains__(self, name: str) -> bool:
+        return match_name(name, self._names) is not None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self.frame, self.label, self.recipe)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._names)
+
+    def resolve(self, name: str) -> str:
+        """The column's name as this table spells it."""
+        found = match_name(name, self._names)
+        if found is None:
+            raise Problem(f'{self.label} has no column "{name}"', suggest(name, self._names, '"'))
+        return found
+
+    def series(self, name: str) -> pl.Series:
+        return self.frame.get_column(self.resolve(name))
+
+    def kind(self, name: str) -> Kind:
+        return kind_of(self.series(name).dtype)
+
+    def values(self, name: str) -> Array:
+        """The column as formulas see it. Do not write to it."""
+        return self.remember(("values", name), lambda: to_array(self.series(name)))
+
+    def codes(self, name: str) -> tuple[Array, pl.Series]:
+        """Each row's position among the column's sorted distinct values, and those values."""
+        return self.remember(("codes", name), lambda: _factorise(self.series(name)))
+
+    def take(self, rows: Array | Sequence[int]) -> "Table":
+        """The rows at the given positions, or where a boolean mask is true."""
+        positions = np.asarray(rows)
+        positions = np.flatnonzero(positions) if positions.dtype == bool else positions
+        return self.replaced(self.frame[positions.astype(np.int64, copy=False)])
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+        """Add columns, or replace those of the same name."""
+        added = [to_series(match_name(n, self._names) or n, c) for n, c in columns.items()]
+        return self.replaced(self.frame.with_columns(added))
+
+    def replaced(self, frame: pl.DataFrame) -> "Table":
+        """Other rows or columns under the same label and recipe."""
+        return Table(frame, self.label, self.recipe)
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something about this table once, for every fold and variant that uses it."""
+        if key not in self._remembered:
+            with self._locks.setdefault(key, threading.Lock()):
+                if key not in self._remembered:
+                    self._remembered[key] = compute()
+        remembered: T = self._remembered[key]
+        return remembered
+
+
+def _factorise(series: pl.Series) -> tuple[Array, pl.Series]:
+    distinct = series.unique().drop_nulls().sort()
+    return encode(series, distinct, MISSING), distinct
+
+
+def encode(series: pl.Series, distinct: pl.Series, unseen: int) -> Array:
+    """Each value's position in `distinct`: `MISSING` for a gap, `unseen` if it is not there."""
+    if series.dtype == pl.String:
+        codes = series.cast(pl.Enum(distinct), strict=False).to_physical().cast(pl.Int32)
+    else:
+        positions = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
+        codes = series.replace_strict(distinct, positions, default=None, return_dtype=pl.Int32)
+    array = codes.fill_null(unseen).to_numpy(writable=True)
+    if series.has_nulls():
+        array[series.is_null().to_numpy()] = MISSING
+    return array

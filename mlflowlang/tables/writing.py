@@ -1,0 +1,29 @@
+"""Tables as CSV that is safe to open in a spreadsheet."""
+
+import json
+from typing import IO
+
+import polars as pl
+
+_FORMULA_START = r"^([=+\-@\t\r])"
+
+
+def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    header = _defused(pl.Series(frame.columns, dtype=pl.String))
+    cells = [_cells(column).alias(name) for column, name in zip(frame, header, strict=True)]
+    pl.DataFrame(cells).write_csv(file)
+
+
+def _cells(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        lists = column.to_list()
+        texts = [
+            None if x is None else json.dumps(x, ensure_ascii=False, default=str) for x in lists
+        ]
+        return pl.Series(texts, dtype=pl.String)
+    return _defused(column) if column.dtype == pl.String else column
+
+
+def _defused(text: pl.Series) -> pl.Series:
+    return text.str.replace(_FORMULA_START, "'$1")

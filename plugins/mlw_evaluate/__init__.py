@@ -1,0 +1,11 @@
+"""Blocks that score and apply any learner."""
+
+import mlflowlang as mlw
+from mlw_evaluate.evaluate import Evaluate
+from mlw_evaluate.predict import Predict
+
+
+@mlw.hookimpl
+def mlw_register(registry: mlw.Registry) -> None:
+    registry.block("evaluate", Evaluate)
+    registry.block("predict", Predict)

@@ -1,0 +1,9 @@
+"""Decision trees."""
+
+import mlflowlang as mlw
+from mlw_trees.tree import Tree
+
+
+@mlw.hookimpl
+def mlw_register(registry: mlw.Registry) -> None:
+    registry.block("tree", Tree)
