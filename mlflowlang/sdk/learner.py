@@ -36,6 +36,8 @@ class Model(ABC):
     """Why models of this type are not written to a file, if they are not."""
     needs_every_feature: ClassVar[bool] = True
     """If false, a feature column that is absent at prediction is taken as all missing."""
+    formats: ClassVar[tuple[str, ...]] = ()
+    """Those that `export` gives. List them, and any other is refused before training."""
 
     @abstractmethod
     def predict(self, rows: Rows) -> Array | list[Array]:
@@ -72,6 +74,8 @@ class Trainable(Block):
 
     model: ClassVar[type[Model]]
     """The class that `fit` returns, by which saved models are opened."""
+    releases_gil: ClassVar[bool] = False
+    """Whether `fit` is safe in threads and spends its time in kernels, so folds can share cores."""
 
     @property
     @abstractmethod
@@ -89,6 +93,14 @@ class Trainable(Block):
     def outputs_of(self, model: Any, rows: Rows) -> dict[str, Any]:
         """The block's outputs, for the model fitted on all rows. By default, its attributes."""
         return {name: getattr(model, name) for name in self.outputs}
+
+    def leave_one_out(self) -> Array | list[Array] | tuple[Array, Array | None] | None:
+        """For each of `self.rows`, what a model fitted on all the others would predict.
+
+        Give what `Model.predict` gives, or a tuple of that and the probabilities. None, the
+        default, has `evaluate` fit a model for each row.
+        """
+        return None
 
     def class_costs(self) -> Array | None:
         """The price of missing each class, if prices were given."""
