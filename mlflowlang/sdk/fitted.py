@@ -11,7 +11,7 @@ from mlflowlang.expressions.values import EachRow, as_objects
 from mlflowlang.tables.columns import LOGIC, Array, match_name, to_array
 from mlflowlang.tables.reading import Reading, read_rows
 from mlflowlang.tables.rows import Rows
-from mlflowlang.tables.schema import Schema, Variable, class_name
+from mlflowlang.tables.schema import Schema, Variable
 from mlflowlang.tables.table import Recipe, Table
 
 if TYPE_CHECKING:
@@ -98,10 +98,7 @@ class Fitted:
         encoded = self.predict_encoded(rows)
         columns: dict[str, Any] = self._predicted(rows, encoded)
         if (chances := self.probabilities_for(rows)) is not None:
-            own = chances[np.arange(len(rows)), encoded[0]]
-            columns["confidence"] = np.where(encoded[0] < 0, np.nan, own)
-            for position, value in enumerate(self.classes):
-                columns[f"probability_{class_name(value)}"] = chances[:, position]
+            columns |= self.schema.target.chance_columns(encoded[0], chances)
         columns |= self.model.details(rows)
         kept = {
             name: _free_name(f"input_{name}", table) for name in columns if name in table.columns

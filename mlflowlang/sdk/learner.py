@@ -112,8 +112,12 @@ class Trainable(Block):
 
     def require_features(self, table: Table) -> None:
         """Raises a `Problem` if a model of this learner could not be applied to the table."""
+        self.rows_of(table.take([]))
+
+    def rows_of(self, table: Table) -> Rows:
+        """Another table as rows for this learner's models, with whatever it lacks derived."""
         rows = self.rows
-        applied(rows.schema, rows.whole.recipe, table.take([]), self.model.needs_every_feature)
+        return applied(rows.schema, rows.whole.recipe, table, self.model.needs_every_feature)
 
     def train(self, rows: Rows, rng: np.random.Generator) -> Fitted:
         return self.fit(rows, self.weights_for(rows), rng).bind(rows.schema, rows.whole.recipe)

@@ -76,6 +76,14 @@ class Variable:
         gaps = np.flatnonzero(encoded < 0)
         return self.levels.gather(positions.scatter(gaps, None) if len(gaps) else positions)
 
+    def chance_columns(self, predicted: Array, chances: Array) -> dict[str, Array]:
+        """`confidence`, the probability of the predicted class, and that of every class."""
+        own = chances[np.arange(len(predicted)), predicted]
+        names = [f"probability_{class_name(value)}" for value in self.categories]
+        return {"confidence": np.where(predicted < 0, np.nan, own)} | dict(
+            zip(names, chances.T, strict=True)
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:

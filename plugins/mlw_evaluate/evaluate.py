@@ -1,87 +1,132 @@
 """The `evaluate` block."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 import mlflowlang as mlw
-from mlw_evaluate import scores
-from mlw_evaluate.folds import deal
+from mlw_evaluate import details, views
+from mlw_evaluate.folded import Folded
+from mlw_evaluate.scores import FOR_CLASSES, FOR_NUMBERS, ClassScores, names_for
+from mlw_evaluate.trials import Trials, answers, cross_validate
 
 
-@dataclass(frozen=True)
-class FoldFinished(mlw.Event):
-    name = "evaluate.fold"
-    fold: int
-    rows: int
+class Evaluate(Folded):
+    """Scores a learner on rows that it has not seen: a test table, or each fold in turn.
 
-
-class Evaluate(mlw.Block):
-    """Scores a learner on rows that it has not seen: a test table, or each fold in turn."""
+    Scores are over all held-out rows together. Precision, recall, f1 and auc are means over the
+    classes, unless `positive` names one. A row with no answer counts as the worst answer.
+    """
 
     outputs = {
-        "accuracy": "The share of held-out rows that are classified right.",
-        "r2": "The share of the target's variance that is explained.",
-        "rmse": "The root of the mean squared error.",
-        "mae": "The mean absolute error.",
-        "baseline": "The accuracy or r2 of always guessing the majority or the mean.",
+        **FOR_CLASSES,
+        **FOR_NUMBERS,
+        "baseline": "The accuracy of always guessing the majority, or the rmse of the mean.",
+        "coverage": "The share of held-out rows that got an answer.",
+        "confusion": "A matrix of counts, actual by predicted, in the order of `classes`.",
+        "classes": "A table of each class's rows, precision, recall and f1.",
+        "targets": "With several targets, a table of the scores of each.",
+        "folds": "A table of each fold's scores.",
+        "predictions": "A table of each held-out row's number, actual value and prediction.",
     }
 
     learner: mlw.LearnerRef = Field(description="The learner to score.")
     test: mlw.Table | None = Field(None, description="Score on this table instead of on folds.")
-    folds: int = Field(10, ge=2, description="How many stratified folds.")
+
+    @property
+    def _rows(self) -> mlw.Rows:
+        return mlw.learner_of(self.learner).rows
 
     def check(self, checker: mlw.Checker) -> None:
-        learner = mlw.learner_of(self.learner)
-        if learner.rows.schema.task is None:
+        rows = self._rows
+        if rows.schema.task is None:
             raise mlw.Problem(f"{self.learner.label} has no target to be scored on", at="learner")
-        if self.test is not None:
-            with checker.at("test"):
-                learner.require_features(self.test)
-        elif self.folds > len(learner.rows):
-            checker.error(f"{self.folds} folds need more than {len(learner.rows)} rows", at="folds")
+        self.positive_class(rows.schema)
+        self.reserve(rows, len(rows if self.test is None else self.test))
+        if self.test is None:
+            self.check_folds(rows)
+            return
+        for option in ("folds", "group_by", "order_by"):
+            if option in self.model_fields_set and getattr(self, option) is not None:
+                checker.error(f"`{option}` is for cross-validation, so not for `test`", at=option)
+        with checker.at("test"):
+            self._test_rows(self.test)
 
     def lacks(self, output: str) -> str | None:
-        classifies = mlw.learner_of(self.learner).rows.schema.task == "classify"
-        if output != "baseline" and classifies != (output == "accuracy"):
-            return f"its learner {'classifies' if classifies else 'regresses'}"
+        schema = self._rows.schema
+        several = len(schema.targets) > 1
+        if output in ("confusion", "classes", "targets") and several != (output == "targets"):
+            return f"its learner has {mlw.counted(len(schema.targets), 'target')}"
+        like = "accuracy" if output in ("confusion", "classes") else output
+        if like in FOR_CLASSES | FOR_NUMBERS and like not in names_for(schema):
+            if like in FOR_CLASSES:
+                return "its learner regresses, which gives `rmse`, `mae` and `r2`"
+            return 'its learner classifies; give it `task = "regress"` to predict a number'
         return None
 
     def run(self, context: mlw.Context) -> mlw.Result:
-        rows = mlw.learner_of(self.learner).rows
-        if self.test is not None:
-            fitted = self.learner.result().fitted
-            assert fitted is not None
-            with mlw.located("test"):
-                held = fitted.rows_of(self.test).labelled()
-            truth, predicted = held.y, fitted.predict_encoded(held)[0]
-            guesses = np.full(len(held), _guess(rows))
+        if self.test is None:
+            folds = self.deal(self._rows, context)
+            trials, _ = cross_validate(self.learner, folds, self.leaves_one_row_out, context)
         else:
-            truth, (predicted, guesses) = rows.y, self._cross_validate(rows, context)
-        score = scores.class_scores if rows.schema.task == "classify" else scores.regression_scores
-        baseline = next(iter(score(truth, guesses).values()))
-        return mlw.Result({**score(truth, predicted), "baseline": baseline})
+            trials = self._tested(self.test, context)
+        positive = self.positive_class(trials.schema)
+        costs = mlw.learner_of(self.learner).class_costs()
+        scores, names = trials.scores(positive, costs), names_for(trials.schema)
+        outputs: dict[str, Any] = {n: partial(scores.of, n) for n in [*names, "coverage"]}
+        outputs["baseline"] = lambda: trials.baseline().of(names[0])
+        outputs["folds"] = partial(details.folds_table, trials, positive, costs)
+        outputs["predictions"] = partial(details.predictions_table, trials)
+        if len(scores.targets) > 1:
+            outputs["targets"] = partial(details.targets_table, trials, scores)
+        elif isinstance(only := scores.targets[0], ClassScores):
+            outputs["confusion"] = only.confusion
+            outputs["classes"] = partial(details.classes_table, trials, only)
+            outputs["roc"] = partial(details.roc_points, trials, only)
+        return mlw.Result(outputs)
 
-    def _cross_validate(self, rows: mlw.Rows, context: mlw.Context) -> tuple[mlw.Array, mlw.Array]:
-        assigned = deal(rows, self.folds, context.rng)
-        predicted, guesses = np.empty_like(rows.y), np.empty_like(rows.y)
-        outcomes = context.map(partial(_hold_out, self.learner, assigned), range(self.folds))
-        for fold, outcome in enumerate(outcomes):
-            predicted[assigned == fold], guesses[assigned == fold] = outcome
-            context.emit(FoldFinished(fold, len(outcome[0])))
-            context.progress(fold + 1, self.folds, "folds")
-        return predicted, guesses
+    def _test_rows(self, test: mlw.Table) -> mlw.Rows:
+        rows = mlw.learner_of(self.learner).rows_of(test).labelled()
+        if not len(rows):
+            raise mlw.Problem(f"{test.label} has no row with a target to be scored on")
+        for target in rows.schema.targets:
+            if np.isinf(rows.column(target)).any():
+                raise mlw.Problem(f'the target "{target.name}" has an infinite value')
+        return rows
 
+    def _tested(self, test: mlw.Table, context: mlw.Context) -> Trials:
+        learner, held, trials = mlw.learner_of(self.learner), self._test_rows(test), []
+        for repeat in range(self.repeats):
+            # The block's own result may hold more than its rows gave, such as a case store.
+            is_own = repeat == 0 and learner.is_repeatable()
+            fitted = self.learner.result().fitted if is_own else None
+            seed = [self.learner.seed, repeat] if repeat else self.learner.seed
+            with self.learner.blamed(), context.quietly():
+                fitted = fitted or learner.train(learner.rows, np.random.default_rng(seed))
+                trial = answers(fitted, learner.rows, held, lazy=self.repeats == 1)
+            trials.append(trial._replace(repeat=repeat))
+            context.progress(repeat + 1, self.repeats, "repeats")
+        tested = Trials(held, trials, learner.rows)
+        own = ", the ones it learned from, which flatters it" * (test is learner.rows.whole)
+        context.note(f"on {mlw.counted(len(held), 'row')} of {test.label}{own}")
+        if len(held) < len(test):
+            context.note(f"left out {mlw.counted(len(test) - len(held), 'row')} without a target")
+        if new := tested.classes()[len(held.schema.target.categories) :]:
+            named = ", ".join(f'"{mlw.class_name(value)}"' for value in new[:5])
+            context.warn(
+                f"training never saw these classes, so they are missed: {named}", at="test"
+            )
+        return tested
 
-def _hold_out(reference: mlw.BlockRef, assigned: mlw.Array, fold: int) -> tuple[mlw.Array, float]:
-    learner = mlw.learner_of(reference)
-    training = learner.rows.take(assigned != fold)
-    with reference.blamed():
-        fitted = learner.train(training, np.random.default_rng([reference.seed, fold]))
-        return fitted.predict_encoded(learner.rows.take(assigned == fold))[0], _guess(training)
+    def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
+        positive = None if self.positive is None else mlw.class_name(self.positive)
+        return views.summary(result, self._rows.schema, positive)
 
+    def explanation(self, result: mlw.Result) -> Iterable[mlw.View]:
+        return [mlw.Listing(result["folds"], "Each fold", 30)] if len(result["folds"]) > 1 else []
 
-def _guess(rows: mlw.Rows) -> float:
-    return float(np.bincount(rows.y).argmax() if rows.schema.task == "classify" else rows.y.mean())
+    def figures(self, result: mlw.Result) -> Iterable[mlw.Figure]:
+        return views.figures(result, self._rows.schema)

@@ -1,0 +1,52 @@
+"""The `export` block."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import Field
+
+import mlflowlang as mlw
+
+_SUFFIXES = {"rules": "txt", "python": "py", "sql": "sql", "dot": "dot"}
+
+
+class Export(mlw.Block):
+    """Writes a model as text that works without mlflowlang, to the output folder.
+
+    "python" is a module with `predict(row)`. "sql" is one SELECT that adds a `prediction` column.
+    "dot" is a drawing for Graphviz.
+    """
+
+    outputs = {"text": "The model in that format."}
+
+    learner: mlw.LearnerRef = Field(description="It is trained on all of its rows.")
+    format: Literal["rules", "python", "sql", "dot"] = Field("rules", description="What to write.")
+    table: str = Field(
+        "data", min_length=1, description='The table that SQL reads, as "name" or "schema.name".'
+    )
+
+    def check(self, checker: mlw.Checker) -> None:
+        model = mlw.learner_of(self.learner).model
+        if model.export is mlw.Model.export:
+            checker.error(f"a `{self.learner.type}` cannot be exported", at="learner")
+        elif model.formats and self.format not in model.formats:
+            offered = ", ".join(f'"{name}"' for name in model.formats)
+            checker.error(self._refusal(), f"it has {offered}", at="format")
+
+    def run(self, context: mlw.Context) -> mlw.Result:
+        fitted = self.learner.result().fitted
+        assert fitted is not None
+        text = fitted.model.export(self.format, fitted.schema, self.table)
+        if text is None:
+            raise mlw.Problem(self._refusal(), at="format")
+        features = {feature.name for feature in fitted.schema.features}
+        for name, formula in fitted.recipe.derive:
+            if name in features and self.format in ("python", "sql"):
+                context.note(f'its input must have the derived column "{name}": {formula.text}')
+        return mlw.Result({"text": text}, files={_SUFFIXES[self.format]: text})
+
+    def _refusal(self) -> str:
+        return f'a `{self.learner.type}` cannot be exported as "{self.format}"'
+
+    def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
+        return [mlw.Lines([line[:200] for line in result["text"].splitlines()], rows=6)]
