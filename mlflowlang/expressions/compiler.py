@@ -96,6 +96,8 @@ class Compiler:
 
         def run(scope: Scope) -> Value:
             try:
+                if len(operands) == 2:
+                    return function(operands[0](scope), operands[1](scope))
                 return function(*[operand(scope) for operand in operands])
             except Problem as problem:
                 raise problem.located(span) from problem.__cause__

@@ -146,6 +146,8 @@ def _in_chunks(step: Step, scope: Scope) -> Value:
 
 
 def _one_number(value: Value) -> Value:
+    if operators.is_floats(value) and value.array.ndim == 1:
+        return value
     if isinstance(value, values.Ragged):
         return values.each(_one_number, value)
     array = values.lift(value)

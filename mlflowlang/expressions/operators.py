@@ -40,6 +40,31 @@ def on_values(function: Callable[..., Array]) -> Callable[..., Value]:
     return apply
 
 
+def _arithmetic(ufunc: np.ufunc, function: Callable[[Array, Array], Array]) -> Callable[..., Value]:
+    """`on_values(function)`, with a short cut for a batch of floats, where it is just `ufunc`.
+
+    A search evaluates small batches very often, so the general checks would cost as much as the
+    arithmetic.
+    """
+    general = on_values(function)
+
+    def apply(a: Value, b: Value) -> Value:
+        if is_floats(a):
+            if type(b) in (int, float):
+                return Batch(ufunc(a.array, b))
+            if is_floats(b) and a.array.shape == b.array.shape:
+                return Batch(ufunc(a.array, b.array))
+        elif type(a) in (int, float) and is_floats(b):
+            return Batch(ufunc(a, b.array))
+        return general(a, b)
+
+    return apply
+
+
+def is_floats(value: Value) -> bool:
+    return type(value) is Batch and value.array.dtype.char == "d"
+
+
 def magnitude(array: Array) -> int:
     """A bound on the size of whole numbers."""
     if array.dtype == bool or not array.size:
@@ -103,10 +128,7 @@ def _divide_whole(ufunc: np.ufunc, a: Array, b: Array) -> Array:
 
 
 def power(a: Array, b: Array) -> Array:
-    a, b = numbers(a), numbers(b)
-    if b.shape == (1,) and b[0] == 2:
-        return multiply(a, a)
-    a, b = align(a, b)
+    a, b = align(numbers(a), numbers(b))
     result: Array = np.power(a, b, dtype=np.float64)
     if a.dtype.kind == "f" or b.dtype.kind == "f":
         # IEEE arithmetic has NaN ^ 0 = 1 ^ NaN = 1, which would hide a gap.
@@ -117,6 +139,12 @@ def power(a: Array, b: Array) -> Array:
     if np.isinf(largest):
         raise Problem("this power is too large: numbers end at about 1e308")
     return np.power(a, b, dtype=np.int64) if largest < LARGEST_WHOLE else result
+
+
+def _raise_to(base: Value, exponent: Value) -> Value:
+    if type(exponent) is int and exponent == 2:
+        return BINARY["*"](base, base)
+    return _POWER(base, exponent)
 
 
 def negate(a: Array) -> Array:
@@ -212,15 +240,16 @@ def select(condition: Array, chosen: Array, otherwise: Array) -> Array:
     return np.where(*align(condition, *values.same_type([chosen, otherwise])))
 
 
+_POWER = on_values(power)
 UNARY = {"-": on_values(negate), "not": on_values(invert)}
-BINARY = {
-    "+": on_values(add),
-    "-": on_values(subtract),
-    "*": on_values(multiply),
-    "/": on_values(divide),
+BINARY: dict[str, Callable[..., Value]] = {
+    "+": _arithmetic(np.add, add),
+    "-": _arithmetic(np.subtract, subtract),
+    "*": _arithmetic(np.multiply, multiply),
+    "/": _arithmetic(np.divide, divide),
     "//": on_values(partial(_divide_whole, np.floor_divide)),
     "%": on_values(partial(_divide_whole, np.remainder)),
-    "^": on_values(power),
+    "^": _raise_to,
     "in": on_values(member),
     "and": on_values(partial(_connect, False)),
     "or": on_values(partial(_connect, True)),

@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -38,8 +39,9 @@ class Function:
 
     def apply(self, names: tuple[str, ...], *arguments: Value) -> Value:
         """Call a built-in function; `names` are the parameters that the arguments go to."""
-        if self.takes == "values":
-            return self.call(*arguments)
+        if len(arguments) == 1 and type(arguments[0]) is Batch:
+            with suppress(ItemByItem):
+                return Batch(self.call(arguments[0].array))
         converted: list[Any] = []
         batched = False
         for name, argument in zip(names, arguments, strict=True):
