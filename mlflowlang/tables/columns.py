@@ -4,9 +4,13 @@ In an array, a missing number is NaN, a missing date NaT, and missing text None.
 boolean with a gap, so those are `LOGIC` arrays of 0, 1 and NaN; nothing else has that dtype.
 """
 
+import contextlib
 import datetime
+import enum
 import unicodedata
 from collections.abc import Collection, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -18,15 +22,21 @@ from mlflowlang.diagnostics import Problem
 Array = NDArray[Any]
 Kind = Literal["number", "text", "boolean", "date", "list"]
 LOGIC = np.dtype(np.float16)
+_USUAL_KINDS: dict[type, Kind] = {
+    pl.Float64: "number",
+    pl.String: "text",
+    pl.Boolean: "boolean",
+    pl.Date: "date",
+    pl.Datetime: "date",
+}
+_CELL_TYPES = {str, int, float, bool, datetime.date, datetime.datetime, list, dict}
 
 
 def kind_of(dtype: pl.DataType) -> Kind:
-    if dtype == pl.Boolean:
-        return "boolean"
+    if usual := _USUAL_KINDS.get(type(dtype)):
+        return usual
     if dtype.is_numeric() or dtype == pl.Null:
         return "number"
-    if dtype.is_temporal():
-        return "date"
     return "list" if dtype.is_nested() else "text"
 
 
@@ -58,15 +68,15 @@ def to_array(series: pl.Series) -> Array:
 
 def to_series(name: str, values: pl.Series | Array | Sequence[Any]) -> pl.Series:
     if isinstance(values, pl.Series):
-        return values.alias(name)
-    if not isinstance(values, np.ndarray):
+        return values if values.name == name else values.alias(name)
+    if not isinstance(values, np.ndarray) or values.ndim > 1:
         return _from_cells(name, list(values))
-    if values.ndim > 1:
-        return _from_cells(name, list(values))
-    if values.dtype == object:
+    if isinstance(values, np.ma.MaskedArray) or values.dtype.kind not in "fiubMm":
         return _from_cells(name, values.tolist())
     if values.dtype == LOGIC:
         return pl.Series(name, values.astype(np.float32), nan_to_null=True).cast(pl.Boolean)
+    if values.dtype.kind in "Mm" and values.dtype != "M8[D]":
+        values = values.astype(f"{values.dtype.kind}8[us]", copy=False)
     return pl.Series(name, values, nan_to_null=True)
 
 
@@ -76,20 +86,55 @@ def objects(items: Sequence[Any]) -> Array:
 
 
 def _from_cells(name: str, cells: list[Any]) -> pl.Series:
+    if cells and type(cells[0]) is str:
+        with contextlib.suppress(TypeError, UnicodeError):
+            return pl.Series(name, cells, pl.String)
     types = set(map(type, cells)) - {type(None)}
-    if any(issubclass(kind, np.ndarray | np.generic) for kind in types):
-        plain = [c.tolist() if isinstance(c, np.ndarray | np.generic) else c for c in cells]
-        return _from_cells(name, plain)
-    if types <= {int, float, bool} and types != {bool}:
-        series = pl.Series(name, cells, pl.Int64 if types == {int} else pl.Float64, strict=False)
-        return series.fill_nan(None) if float in types else series
-    if types in ({str}, {bool}, {datetime.date}, {datetime.datetime}, {list}, {dict}):
-        return pl.Series(name, cells, strict=False)
-    if types <= {str, int, float, bool, datetime.date, datetime.datetime}:
-        # Mixed cells become text, as in a file, and are typed as a file's are.
-        return pl.Series(name, [None if c is None or c != c else _cell_text(c) for c in cells])
-    raise Problem(f'column "{name}" holds values that a table cannot')
+    if not types <= _CELL_TYPES:
+        cells = [cell if type(cell) in _CELL_TYPES else _plain(name, cell) for cell in cells]
+        types = set(map(type, cells)) - {type(None)}
+    if types == {int}:
+        with contextlib.suppress(TypeError, OverflowError):
+            return pl.Series(name, cells, pl.Int64)
+    elif types <= {int, float}:
+        return pl.Series(name, cells, pl.Float64, strict=False).fill_nan(None)
+    elif types == {datetime.date, datetime.datetime}:
+        return pl.Series(name, np.array(cells, "M8[us]"))
+    elif len(types) == 1 or types & {list, dict}:
+        try:
+            if len(types) == 1:
+                return pl.Series(name, cells, strict=False)
+        except (TypeError, ValueError, pl.exceptions.PolarsError):
+            pass
+        raise Problem(f'column "{name}" holds values that a table cannot, or of several shapes')
+    # Mixed cells become text, as in a file, and are typed as a file's are.
+    return pl.Series(
+        name, [None if c is None or c != c else cell_text(c) for c in cells], pl.String
+    )
 
 
-def _cell_text(cell: object) -> str:
+def _plain(name: str, cell: Any) -> Any:
+    """A cell of NumPy, of pandas or of a subclass as one of `_CELL_TYPES`."""
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(cell, np.datetime64):
+        return cell.astype("M8[us]").item()
+    if isinstance(cell, np.ndarray | np.generic) and not isinstance(cell, bytes | complex):
+        return cell.tolist()
+    if isinstance(cell, enum.Enum):
+        return cell.value if type(cell.value) in _CELL_TYPES else cell.name
+    if isinstance(cell, datetime.datetime):
+        return datetime.datetime.combine(cell.date(), cell.timetz())
+    if isinstance(cell, datetime.timedelta):
+        return cell.total_seconds() / 86_400
+    for kinds, plain in ((tuple, list), (str | datetime.time, str), (Real | Decimal, float)):
+        if isinstance(cell, kinds):
+            return plain(cell)
+    raise Problem(f'column "{name}" holds a {type(cell).__name__}, which a table cannot')
+
+
+def cell_text(cell: object) -> str:
+    """A value as a file would have it."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63:
+        return str(int(cell))
     return str(cell).lower() if isinstance(cell, bool) else str(cell)

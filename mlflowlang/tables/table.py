@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from mlflowlang.diagnostics import Problem, suggest
+from mlflowlang.tables.coding import MISSING, encode, factorise
 from mlflowlang.tables.columns import Array, Kind, kind_of, match_name, to_array, to_series
 
 if TYPE_CHECKING:
     from mlflowlang.expressions.formula import Formula
-    from mlflowlang.tables.reading import Reading
+    from mlflowlang.tables.options import Reading
 
+__all__ = ["MISSING", "Recipe", "Table", "encode"]
 T = TypeVar("T")
-MISSING = -1
-"""The code of a missing category."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,11 @@ class Table:
 
     def codes(self, name: str) -> tuple[Array, pl.Series]:
         """Each row's position among the column's sorted distinct values, and those values."""
-        return self.remember(("codes", name), lambda: _factorise(self.series(name)))
+        return self.remember(("codes", name), lambda: factorise(self.series(name)))
+
+    def know_codes(self, name: str, coded: tuple[Array, pl.Series]) -> None:
+        """Keep what `codes` would give, where reading has found it already."""
+        self._remembered["codes", name] = coded
 
     def take(self, rows: Array | Sequence[int]) -> "Table":
         """The rows at the given positions, or where a boolean mask is true."""
@@ -92,7 +96,22 @@ class Table:
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
         """Add columns, or replace those of the same name."""
         added = [to_series(match_name(n, self._names) or n, c) for n, c in columns.items()]
-        return self.replaced(self.frame.with_columns(added))
+        return self._sharing(self.replaced(self.frame.with_columns(added)), added)
+
+    def without(self, names: Sequence[str]) -> "Table":
+        """The other columns."""
+        return self._sharing(self.replaced(self.frame.drop(list(map(self.resolve, names)))))
+
+    def labelled(self, label: str, recipe: Recipe | None = None) -> "Table":
+        """The same rows under another label, and perhaps another recipe."""
+        return self._sharing(Table(self.frame, label, recipe or self.recipe))
+
+    def _sharing(self, other: "Table", changed: Sequence[pl.Series] = ()) -> "Table":
+        """Hand the codes of unchanged columns to a table of the same rows."""
+        for name in other._names.keys() - {column.name for column in changed}:
+            if coded := self._remembered.get(("codes", name)):
+                other.know_codes(name, coded)
+        return other
 
     def replaced(self, frame: pl.DataFrame) -> "Table":
         """Other rows or columns under the same label and recipe."""
@@ -106,21 +125,3 @@ class Table:
                     self._remembered[key] = compute()
         remembered: T = self._remembered[key]
         return remembered
-
-
-def _factorise(series: pl.Series) -> tuple[Array, pl.Series]:
-    distinct = series.unique().drop_nulls().sort()
-    return encode(series, distinct, MISSING), distinct
-
-
-def encode(series: pl.Series, distinct: pl.Series, unseen: int) -> Array:
-    """Each value's position in `distinct`: `MISSING` for a gap, `unseen` if it is not there."""
-    if series.dtype == pl.String:
-        codes = series.cast(pl.Enum(distinct), strict=False).to_physical().cast(pl.Int32)
-    else:
-        positions = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
-        codes = series.replace_strict(distinct, positions, default=None, return_dtype=pl.Int32)
-    array = codes.fill_null(unseen).to_numpy(writable=True)
-    if series.has_nulls():
-        array[series.is_null().to_numpy()] = MISSING
-    return array

@@ -56,7 +56,7 @@ class Dataset(mlw.Block):
 
     def run(self, context: mlw.Context) -> mlw.Result:
         read = self._read(context)
-        table = mlw.Table(read.frame, context.label, read.recipe)
+        table = read.labelled(context.label)
         table = self._derived(table)
         if self.where:
             table = table.take(self.where.holds({"row": mlw.EachRow(table)}, len(table)))

@@ -1,0 +1,146 @@
+"""A column as its distinct values, and each row's position among them."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from mlflowlang.tables.columns import Array, to_series
+
+MISSING = -1
+"""The code of a missing category."""
+MANY_ROWS = 20_000
+"""From here on, a pass over the rows costs more than the calls that would avoid it."""
+_SAMPLE = 2_000
+_SLOT_BITS = 18
+
+
+def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
+    """Each row's position among the sorted distinct values, and those values."""
+    if series.dtype == pl.String and len(series) >= MANY_ROWS:
+        # A sample usually has every category, which saves a pass to find them.
+        distinct = _sample(series).unique().drop_nulls().sort()
+        if 0 < len(distinct) < _SAMPLE // 2:
+            codes = encode(series, distinct, len(distinct))
+            rare = np.flatnonzero(codes == len(distinct))
+            if not len(rare):
+                return codes, distinct
+            codes[rare] = len(distinct) + np.arange(len(rare))
+            return _recoded(codes, pl.concat([distinct, series.gather(rare)]))
+    return _factorised(series)
+
+
+def encode(series: pl.Series, distinct: pl.Series, unseen: int) -> Array:
+    """Each value's position in `distinct`: `MISSING` for a gap, `unseen` if it is not there."""
+    if series.dtype == pl.String:
+        codes = series.cast(pl.Enum(distinct), strict=False).to_physical()
+    else:
+        positions = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
+        codes = series.replace_strict(distinct, positions, default=None, return_dtype=pl.Int32)
+    if codes.has_nulls():
+        codes = codes.cast(pl.Int32).fill_null(unseen)
+    array = codes.to_numpy().astype(np.int32)
+    if series.has_nulls():
+        array[series.is_null().to_numpy()] = MISSING
+    return array
+
+
+class Cells:
+    """A column of text. Work is done on its `words`, and then spread over the rows.
+
+    The words are the distinct cells or, in a long column where few repeat, simply all of them.
+    """
+
+    def __init__(self, column: pl.Series, coded: tuple[Array, pl.Series] | None = None) -> None:
+        self.column = column
+        self.coded = coded
+        """The result of `factorise`, if it is known."""
+        if coded is None and len(column) >= MANY_ROWS and _repeats(_sample(column)):
+            self.coded = factorise(column)
+        if self.coded:
+            self.words = self.coded[1]
+        elif len(column) < MANY_ROWS:
+            self.words = column.unique().drop_nulls()
+        else:
+            self.words = column
+
+    @cached_property
+    def _codes(self) -> Array:
+        return self.coded[0] if self.coded else encode(self.column, self.words, MISSING)
+
+    def spread(self, values: pl.Series) -> pl.Series:
+        """The column that has, in place of each word, its value."""
+        if self.words is not self.column:
+            values = _gathered(values, self._codes)
+        return values.alias(self.column.name)
+
+    def rows(self, chosen: pl.Series) -> Array:
+        """The positions of the rows that hold the chosen words."""
+        return self.spread(chosen).arg_true().to_numpy()
+
+
+def cells_of_array(name: str, array: Array) -> Cells | None:
+    """A long NumPy column of a few repeated texts, without converting each; else None.
+
+    Rows are matched by their bytes: the characters of fixed-width text, or an object's address.
+    """
+    if array.ndim != 1 or len(array) < MANY_ROWS or array.dtype.kind not in "UO":
+        return None
+    sample = _raw_words(array[:: len(array) // _SAMPLE])
+    if not sample.size or len(np.unique(_slots(sample))) > len(sample) // 2:
+        return None
+    raw = _raw_words(array)
+    slots = _slots(raw)
+    holder = np.full(1 << _SLOT_BITS, -1, np.int32)
+    holder[slots] = np.arange(len(array), dtype=np.int32)
+    used = np.flatnonzero(holder >= 0)
+    examples = holder[used]
+    holder[used] = np.arange(len(used))
+    codes = holder.take(slots)
+    differs = raw[examples].take(codes, axis=0) != raw
+    if differs.any():
+        collided = np.flatnonzero(differs.any(axis=1))
+        codes[collided] = len(examples) + np.arange(len(collided))
+        examples = np.concatenate([examples, collided])
+    words = to_series(name, array[examples])
+    if words.dtype != pl.String:
+        return None
+    codes, distinct = _recoded(codes, words)
+    return Cells(_gathered(distinct, codes), (codes, distinct))
+
+
+def _raw_words(array: Array) -> Array:
+    raw = array.tobytes() if array.dtype == object else np.ascontiguousarray(array).data
+    return np.frombuffer(raw, np.uint32).reshape(len(array), array.itemsize // 4)
+
+
+def _slots(raw: Array) -> Array:
+    """A multiplicative hash of each row."""
+    factors = np.cumprod(np.full(raw.shape[1], 0x9E3779B1, np.uint32), dtype=np.uint32)
+    hashes = np.einsum("ij,j->i", raw, factors)
+    return np.asarray(hashes >> (32 - _SLOT_BITS), np.intp)
+
+
+def _factorised(series: pl.Series) -> tuple[Array, pl.Series]:
+    distinct = series.unique().drop_nulls().sort()
+    return encode(series, distinct, MISSING), distinct
+
+
+def _recoded(codes: Array, values: pl.Series) -> tuple[Array, pl.Series]:
+    """`factorise` for a column given as positions in values that may repeat."""
+    own_codes, distinct = _factorised(values)
+    return np.append(own_codes, np.int32(MISSING)).take(codes), distinct
+
+
+def _gathered(values: pl.Series, codes: Array) -> pl.Series:
+    if codes.min(initial=0) >= 0:
+        return values.gather(codes.view(np.uint32))
+    return values.extend_constant(None, 1).gather(codes)
+
+
+def _sample(series: pl.Series) -> pl.Series:
+    return series.gather(np.arange(0, len(series), len(series) // _SAMPLE))
+
+
+def _repeats(sample: pl.Series) -> bool:
+    return sample.n_unique() < len(sample) // 2

@@ -1,0 +1,64 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5 and (12) and $5 and 15%."""
+
+import polars as pl
+
+MARKS = (".", ",")
+CODE = r"^0\d"
+"""A leading zero, which makes digits a code."""
+EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
+"""A number whose one mark may be a decimal mark, or may separate thousands."""
+_SPACE = "[ \u00a0\u202f\u2009]"
+_CURRENCY = r"[$€£¥₹]"
+_UNIT = r"^[-+−]?\d(?:[\d.,\s]*\d)?(\s[\p{L}°][\p{L}°/²³.]{0,11}|[\p{Ll}°][\p{L}/²³]{0,3})$"
+_ORDINALS = ("st", "nd", "rd", "th", "s")
+
+
+def plain(words: pl.Series) -> pl.Series:
+    """Numbers as programs write them, and a gap for any other word."""
+    whole = words.cast(pl.Int64, strict=False)
+    if whole.null_count() == words.null_count():
+        return whole
+    return words.cast(pl.Float64, strict=False).fill_nan(None)
+
+
+def parse(words: pl.Series, decimal: str) -> pl.Series:
+    """The numbers, given the decimal mark, and a gap for any other word."""
+    if decimal == "," and words.str.contains(".", literal=True).any():
+        return _decorated(words, decimal)
+    bare = plain(words if decimal == "." else words.str.replace(",", ".", literal=True))
+    return bare if bare.null_count() == words.null_count() else _decorated(words, decimal)
+
+
+def unit_of(words: pl.Series) -> str | None:
+    """The unit, such as "kg", if every word is a number followed by the same one."""
+    units = words.drop_nulls().str.extract(_UNIT).str.strip_chars().unique()
+    return units[0] if len(units) == 1 and units[0] not in _ORDINALS else None
+
+
+def too_long(words: pl.Series) -> bool:
+    """Whether these are runs of digits, some of which no number can hold exactly."""
+    if not (words.str.len_bytes() > 18).any():
+        return False
+    return words.str.contains(r"^\d+$").all() and plain(words).dtype != pl.Int64
+
+
+def _decorated(words: pl.Series, decimal: str) -> pl.Series:
+    text = words.str.replace("−", "-", literal=True)
+    if words.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
+        text = text.str.replace(rf"\s?{_CURRENCY}\s?", "")
+    percent = text.str.ends_with("%")
+    text = text.str.strip_suffix("%").str.strip_chars_end()
+    # Brackets or a dash on every number make labels, not debts.
+    if not text.str.contains(r"[)-]$").all():
+        text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+    group = "[,'’]" if decimal == "." else "[.'’]"
+    indian = r"|[1-9]\d?(,\d\d)+,\d{3}" if decimal == "." else ""
+    whole = rf"\d*|[1-9]\d{{0,2}}(({group}|{_SPACE})\d{{3}})+{indian}"
+    valid = text.str.contains(
+        rf"^[-+]?(({whole})([{decimal}]\d*)?([eE][-+]?\d+)?|(?i:inf(inity)?))$"
+    )
+    digits = text.str.replace_all(f"{group}|{_SPACE}", "").str.replace(",", ".", literal=True)
+    if percent.any():
+        # Moving the point in the text gives the very number that 0.07 would.
+        digits = (digits + "e-2").zip_with(percent.fill_null(False), digits)
+    return plain(digits.set(~valid.fill_null(False), None))

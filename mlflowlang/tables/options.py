@@ -1,0 +1,60 @@
+"""What goes into a reader, and what comes out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from mlflowlang.tables.columns import Array
+
+ColumnType = Literal["number", "text", "boolean", "date"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options of `dataset` that say how to read. A saved model keeps them."""
+
+    missing: Sequence[str] = ()
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    expected: Mapping[str, ColumnType] = field(default_factory=dict)
+    """Like `types`, but these columns need not be there: what a model saw in training. If any
+    are given, the other columns are only passing through, and stay text where there is doubt."""
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+    sheet: str | int | None = None
+    date_format: str | None = None
+    fold_case: bool | None = None
+    odd_rows: Literal["skip", "keep"] | None = None
+    styles: Mapping[str, str] = field(default_factory=dict)
+    """Each column's decimal mark or date order in training, for a file too small to show it."""
+    spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each column's categories in training, to which `fold_case` folds."""
+
+
+@dataclass
+class RawTable:
+    """What a reader gives. Columns of text are typed afterwards; others are kept."""
+
+    frame: pl.DataFrame
+    notes: list[str] = field(default_factory=list)
+    """What was skipped or assumed, for the summary."""
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    """The types that the file itself declares for columns of text."""
+    row_numbers: Array | None = None
+    """What messages call each row, if not 1, 2, 3 and so on."""
+    english_marks: str = "."
+    """Which of `1.234` and `1,234` this format lets us read as in English, if nothing else tells."""
+
+    def row_number(self, position: int) -> int:
+        return position + 1 if self.row_numbers is None else int(self.row_numbers[position])
+
+
+@dataclass(frozen=True)
+class Reader:
+    """`read` takes a file's bytes."""
+
+    read: Callable[[bytes, Reading], RawTable]
+    suffixes: tuple[str, ...]
