@@ -34,6 +34,14 @@ class Keywords(Inputs, total=False):
     out: PathLike | None
     only: Sequence[str] | None
     explain: bool
+    report: bool
+    """Whether `out` also gets `report.html`."""
+    cache: bool | PathLike
+    """True for the cache that the command line uses, or a folder."""
+    resume: bool
+    """Continue from the checkpoints of an unfinished run with the same `out`."""
+    jobs: int
+    scheduler: str | None
 
 
 @user_facing
@@ -77,10 +85,10 @@ def load(
 
 
 def _execute(source: Source, base: Path, keywords: Keywords) -> Run:
-    listener = keywords.pop("on_event", None)
-    finished = session.execute(
-        _request(source, base, keywords), [("`on_event`", listener)] if listener else []
-    )
+    watcher = keywords.pop("on_event", None)
+    finished = session.execute(_request(source, base, keywords), watcher)
+    if finished.status == Status.INTERRUPTED:
+        raise KeyboardInterrupt
     if finished.status in (Status.INVALID, Status.FAILED):
         causes = finished.session.plan.causes if finished.session else []
         raise WorkflowError(finished.diagnostics, finished) from next(iter(causes), None)
@@ -91,8 +99,14 @@ def _request(source: Source, base: Path, keywords: Mapping[str, Any]) -> Request
     for name in keywords.keys() - Keywords.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {name!r}")
     given = {name: value for name, value in keywords.items() if value is not None}
-    if "out" in given:
-        given["out"] = Path(given["out"])
+    for name in ("out", "cache"):
+        if isinstance(given.get(name), str | os.PathLike):
+            given[name] = Path(given[name])
+    for name in ("report", "resume"):
+        if given.get(name) and "out" not in given:
+            raise ValueError(f"`{name}` needs `out`, the output folder")
+    if given.get("jobs", 1) < 1:
+        raise ValueError("`jobs` must be at least 1")
     for name in ("only", "plugins"):
         if isinstance(given.get(name), str | os.PathLike):
             given[name] = [given[name]]

@@ -1,6 +1,7 @@
 """The stated limits. Input past one is refused before any work is spent on it."""
 
 import os
+import re
 from contextvars import ContextVar
 
 from mlflowlang.diagnostics import OptionPath, Problem
@@ -31,6 +32,14 @@ def reserve(size: float, what: str, at: str | OptionPath = ()) -> None:
             "make it smaller, or raise the limit with --max-memory",
             at=at,
         )
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(i?)b?", text.lower())
+    if not match or not float(match[1]):
+        raise Problem(f'write a size such as 500MB or 4GB, not "{text}"')
+    unit: int = (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
+    return max(1, int(float(match[1]) * unit))
 
 
 def size_text(size: float) -> str:

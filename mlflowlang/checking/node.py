@@ -13,6 +13,7 @@ from mlflowlang.expressions.formula import Formula
 from mlflowlang.expressions.values import UNKNOWN, Value, from_python
 from mlflowlang.sdk.blocks import Block, BlockRef, Result
 from mlflowlang.sdk.checker import Checker
+from mlflowlang.sdk.context import running
 from mlflowlang.sdk.registry import BLOCK
 from mlflowlang.syntax.nodes import Entry
 from mlflowlang.tables.columns import match_name
@@ -125,6 +126,8 @@ class Node(BlockRef):
             self.plan.report(warning.located(self.locate(warning.at)), "warning")
         problems = validation.problems + [p.located(self.locate(p.at)) for p in checker.errors]
         self.validated = None if problems else block
+        if self.validated and (outer := running.get()) and not self.validated.is_repeatable():
+            outer.host.unrepeatable.append(f"`{self.title}` depends on a store or the clock")
         return problems
 
     def crashed(self, error: BaseException) -> Problem:

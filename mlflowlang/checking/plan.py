@@ -1,6 +1,6 @@
 """The plan: a workflow's names, what each refers to, and their values as they become known."""
 
-from collections.abc import Callable, Hashable, Mapping, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +89,10 @@ class Plan:
         if diagnostic not in self._diagnostics and problem.__cause__:
             self.causes.append(problem.__cause__)
         self._diagnostics[diagnostic] = None
+
+    def adopt(self, diagnostics: Iterable[Diagnostic]) -> None:
+        """Take in what a worker's plan has reported."""
+        self._diagnostics |= dict.fromkeys(diagnostics)
 
     def check(self) -> None:
         declared = [name for name, found in self.statements.items() if found.keyword == "param"]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -32,13 +31,12 @@ def _settings(
 
 
 def _size(context: click.Context, option: click.Parameter, given: str | None) -> int | None:
-    if given is None:
-        return None
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(i?)b?", given.lower())
-    if not match or not float(match[1]):
-        raise click.BadParameter(f'write a size such as 500MB or 4GB, not "{given}"')
-    unit: int = (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
-    return max(1, int(float(match[1]) * unit))
+    from mlflowlang.limits import parse_size
+
+    try:
+        return None if given is None else parse_size(given)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 path_type = click.Path(path_type=Path)

@@ -19,5 +19,5 @@ class _Lines:
 
 
 @contextmanager
-def progress_display(quiet: bool) -> Iterator[list[tuple[str, Subscriber]]]:
-    yield [] if quiet else [("the progress display", _Lines())]
+def progress_display(quiet: bool) -> Iterator[Subscriber | None]:
+    yield None if quiet else _Lines()

@@ -23,6 +23,12 @@ from mlflowlang.cli import common
 @common.plugin_option
 @click.option("--json", "as_json", is_flag=True, help="Print results.json instead of a summary.")
 @click.option("--explain", is_flag=True, help="Show each step of the blocks that learn in steps.")
+@click.option(
+    "--jobs", type=click.IntRange(1, 1024), default=1, metavar="N", help="Use N worker processes."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Use the workers of a Dask cluster.")
+@click.option("--cache/--no-cache", default=True, help="Reuse the results of unchanged blocks.")
+@click.option("--resume", is_flag=True, help="Continue a run that was interrupted or killed.")
 @common.memory_option
 @click.option("--quiet", is_flag=True, help="Print only problems.")
 @click.option("--debug", is_flag=True, help="Show the Python traceback behind a failure.")
@@ -34,10 +40,10 @@ def command(
         from mlflowlang.cli.progress import progress_display
         from mlflowlang.engine.session import execute
 
-        with progress_display(quiet) as subscribers:
+        with progress_display(quiet) as display:
             folder = out or Path("runs", file.stem)
             run = common.on_file(
-                lambda request: execute(request, subscribers), file, out=folder, **options
+                lambda request: execute(request, display=display), file, out=folder, **options
             )
     if as_json:
         common.print_json(run.to_dict())

@@ -19,7 +19,7 @@ _VERDICTS = {
     Status.DONE: ("done", "green"),
     Status.UNMET: ("finished, but not as expected", "red"),
     Status.FAILED: ("failed", "red"),
-    Status.INTERRUPTED: ("interrupted", "yellow"),
+    Status.INTERRUPTED: ("interrupted (--resume continues it)", "yellow"),
 }
 
 
@@ -67,7 +67,8 @@ def print_summary(run: Run, quiet: bool) -> None:
 def _print_section(console: Console, section: Section, explain: bool) -> None:
     outcome = section.outcome
     heading = Text(f"{section.type} ", "cyan") + _text(section.name, "bold cyan")
-    console.print(heading + _text(f"  {duration(outcome.seconds)}", "dim"))
+    effort = ", ".join(filter(None, [duration(outcome.seconds), outcome.provenance]))
+    console.print(heading + _text(f"  {effort}", "dim"), soft_wrap=True)
     for note in outcome.notes:
         _print_indented(console, _text(note, "dim"))
     views = views_of(section.block.summary, section.result)

@@ -33,6 +33,7 @@ class OutputFolder:
         self.source_file = Path(request.source.file).resolve()
         self.draft = self._beside("draft")
         self.previous = self._beside("previous")
+        self.checkpoints = self._beside("checkpoints")
         self._events: IO[str] | None = None
 
     @classmethod

@@ -25,6 +25,12 @@ class Request:
     explain: bool = False
     max_memory: int | None = None
     out: Path | None = None
+    report: bool = False
+    cache: bool | Path = False
+    """True for the user's own cache, or a folder."""
+    resume: bool = False
+    jobs: int = 1
+    scheduler: str | None = None
 
 
 def source_of(text: str, file: str = "<source>") -> Source:

@@ -14,8 +14,8 @@ from mlflowlang.diagnostics import (
     suggest,
     user_facing,
 )
-from mlflowlang.engine.computing import Outcome
 from mlflowlang.engine.expectations import Expectation
+from mlflowlang.engine.outcome import Outcome
 from mlflowlang.engine.request import Request
 from mlflowlang.engine.results import embedded, jsonable, result_json
 from mlflowlang.expressions.values import Value

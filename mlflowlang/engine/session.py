@@ -1,16 +1,22 @@
 """One run: check the workflow, then compute its statements in dependency order."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlflowlang.checking.node import Node
 from mlflowlang.checking.plan import Plan
 from mlflowlang.diagnostics import Problem, Unavailable, suggest
+from mlflowlang.engine.cache import Cache, default_folder
+from mlflowlang.engine.checkpoints import Checkpoints
 from mlflowlang.engine.computing import Computer
 from mlflowlang.engine.expectations import evaluate_expectation
+from mlflowlang.engine.interrupts import stopping_gently
+from mlflowlang.engine.keys import Keys
 from mlflowlang.engine.output import OutputFolder
 from mlflowlang.engine.params import given_params
 from mlflowlang.engine.request import Request
@@ -21,6 +27,9 @@ from mlflowlang.sdk.events import Bus, RunFinished, RunStarted, Subscriber
 from mlflowlang.sdk.loading import load_registry
 from mlflowlang.syntax.parser import parse_workflow
 
+if TYPE_CHECKING:
+    from mlflowlang.engine.workers.sending import Sender
+
 
 class Session:
     """Making one parses the source, and raises a `Problem` if that is impossible."""
@@ -29,9 +38,9 @@ class Session:
         self.request = request
         workflow = parse_workflow(request.source.text)
         registry = load_registry(request.plugins, request.functions)
-        bus = Bus(lambda problem: self.plan.report(problem, "warning"))
-        self.host = Host(registry, bus, request.base, request.data)
-        self.computer = Computer(self.host, complete=request.out is not None)
+        bus = Bus(self._warn)
+        self.host = Host(registry, bus, request.base, request.data, digests=request.report)
+        self.computer = Computer(self.host, complete=bool(request.out or request.cache))
         self.plan = Plan(
             request.source,
             workflow,
@@ -42,6 +51,7 @@ class Session:
             base=request.base,
             trace=request.explain,
         )
+        self.computer.keys = Keys(self.plan)
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -72,46 +82,96 @@ class Session:
         with self.active():
             plan.check()
 
-    def execute(self, subscribers: Sequence[tuple[str, Subscriber]] = ()) -> Run:
+    def execute(self, watcher: Subscriber | None, display: Subscriber | None) -> Run:
+        """`watcher` is the embedder's subscriber, and `display` one that never stops a block."""
         started = time.perf_counter()
         run = Run(self.request, self)
         self.check()
         if self.plan.has_errors:
             return run.ended(Status.INVALID)
         bus = self.host.bus
-        for plugin in self.plan.registry.plugins:
-            if plugin.listener:
-                bus.subscribe(f"the listener of plugin `{plugin.name}`", plugin.listener)
-        for label, subscriber in subscribers:
-            bus.subscribe(label, subscriber)
+        self._subscribe(watcher, display)
         try:
             with self.active(), OutputFolder.opened(self.request, self.host) as folder:
-                bus.emit(RunStarted(self.request.source.file, self.request.seed))
-                run.ended(self._work(run))
+                self._open_stores(folder)
+                with self._workers() as workers:
+                    bus.emit(RunStarted(self.request.source.file, self.request.seed))
+                    run.ended(self._work(run, workers))
                 run.seconds = time.perf_counter() - started
                 bus.emit(RunFinished(run.ok, run.seconds))
-                if folder:
+                # An interrupted run that has nothing to show leaves the last results in place.
+                has_news = len(self.computer.outcomes) > len(self.computer.prepared)
+                if folder and (has_news or run.status != Status.INTERRUPTED):
                     folder.publish(run)
+                if self.computer.checkpoints and run.status in (Status.DONE, Status.UNMET):
+                    self.computer.checkpoints.discard()
         except Problem as problem:
             self.plan.report(problem)
             run.ended(Status.FAILED if run.names else Status.INVALID)
         return run
 
-    def _work(self, run: Run) -> Status:
+    def _warn(self, problem: Problem) -> None:
+        self.plan.report(problem, "warning")
+
+    def _subscribe(self, watcher: Subscriber | None, display: Subscriber | None) -> None:
+        bus = self.host.bus
+        for plugin in self.plan.registry.plugins:
+            if plugin.listener:
+                bus.subscribe(f"the listener of plugin `{plugin.name}`", plugin.listener)
+        if watcher:
+            bus.subscribe("`on_event`", watcher)
+        self.host.watched = bool(bus.subscribers)
+        if display:
+            bus.subscribe("the progress display", display)
+
+    def _open_stores(self, folder: OutputFolder | None) -> None:
+        request, computer = self.request, self.computer
+        if request.cache:
+            place = default_folder() if request.cache is True else request.cache
+            workflow = str(request.base / Path(request.source.file).name)
+            computer.cache = Cache(place, workflow, self.plan.registry, self._warn)
+        if folder:
+            data = computer.prepared
+            computer.checkpoints = Checkpoints(folder.checkpoints, request, computer.keys, data)
+
+    def _workers(self) -> "AbstractContextManager[Sender | None]":
+        if self.request.jobs == 1 and not self.request.scheduler:
+            return nullcontext()
+        from mlflowlang.engine.workers.sending import connected
+
+        return connected(self.request, self.plan, self.host)
+
+    def _work(self, run: Run, workers: "Sender | None") -> Status:
         plan, wanted = self.plan, self._wanted()
         self.computer.announce_prepared()
-        for name in plan.order():
-            if name in wanted:
-                self._compute(name)
         run.names = [name for name in plan.statements if name in wanted]
-        for number, expectation in enumerate(plan.workflow.expectations):
-            needs = plan.references.get(f"expect {number}", set())
-            if not self.request.only or (needs and needs <= wanted):
-                run.expectations.append(evaluate_expectation(plan, expectation))
+        try:
+            with stopping_gently(self.host):
+                self._compute_all([name for name in plan.order() if name in wanted], workers)
+                for number, expectation in enumerate(plan.workflow.expectations):
+                    needs = plan.references.get(f"expect {number}", set())
+                    is_wanted = not self.request.only or (needs and needs <= wanted)
+                    if is_wanted and not self.host.interrupted:
+                        run.expectations.append(evaluate_expectation(plan, expectation))
+        except KeyboardInterrupt:
+            self.host.interrupted = True
+        if self.host.interrupted:
+            return Status.INTERRUPTED
         if plan.has_errors:
             return Status.FAILED
         is_met = all(e.passed for e in run.expectations) and not any(s.unmet for s in run.sections)
         return Status.DONE if is_met else Status.UNMET
+
+    def _compute_all(self, names: list[str], workers: "Sender | None") -> None:
+        if workers:
+            from mlflowlang.engine.workers.blocks import SideBySide
+
+            asked_for = set(self.request.only or names)
+            SideBySide(workers, self.computer, self._compute).run(names, asked_for)
+            return
+        for name in names:
+            if not self.host.interrupted:
+                self._compute(name)
 
     def _wanted(self) -> set[str]:
         """`--only` keeps the statements named, and those that they use."""
@@ -135,13 +195,15 @@ class Session:
                 plan.report(Problem(message, span=span), "warning")
 
 
-def execute(request: Request, subscribers: Sequence[tuple[str, Subscriber]] = ()) -> Run:
+def execute(
+    request: Request, watcher: Subscriber | None = None, display: Subscriber | None = None
+) -> Run:
     """Whatever goes wrong is in the run's status and diagnostics."""
     try:
         session = Session(request)
     except Problem as problem:
         return Run.refused(request, problem)
-    return session.execute(subscribers)
+    return session.execute(watcher, display)
 
 
 def check(request: Request) -> Run:

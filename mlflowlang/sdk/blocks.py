@@ -42,6 +42,11 @@ class Result:
     def __contains__(self, name: str) -> bool:
         return name in self.outputs
 
+    def complete(self) -> None:
+        """Compute every output that is still a function."""
+        for name in self.outputs:
+            self[name]
+
 
 class Block(Options):
     """A type of block. The fields are its options, and the docstring its reference entry."""
@@ -81,6 +86,10 @@ class Block(Options):
     def is_repeatable(self) -> bool:
         """False if the result depends on more than options and seed; it is then never cached."""
         return True
+
+    def spreads_work(self) -> bool:
+        """True if it gives most of its work to `Context.map`, so it is not sent to one worker."""
+        return False
 
     def summary(self, result: Result) -> Iterable[View]:
         """What the terminal and the report show first."""

@@ -24,6 +24,10 @@ R = TypeVar("R")
 _SECONDS_BETWEEN_PROGRESS = 0.1
 
 
+class StaysHome(BaseException):
+    """Work that began on a worker has to be done by the run's own process."""
+
+
 class Workers(Protocol):
     """The seam for running independent work elsewhere."""
 
@@ -58,6 +62,14 @@ class Host:
     """Whether files are hashed as they are read."""
     files: dict[tuple[Path, str], Loaded] = field(default_factory=dict)
     interrupted: bool = False
+    current: "Context | None" = None
+    """The running block, inner work aside."""
+    unrepeatable: list[str] = field(default_factory=list)
+    """What has happened that no key covers. A block during which it grows is not cached."""
+    watched: bool = False
+    """Whether there is a subscriber that might ask for a stop."""
+    away: bool = False
+    """Whether this is a worker."""
 
 
 class Context:
@@ -104,6 +116,9 @@ class Context:
         """Whether a subscriber, or Ctrl-C, asks the block to return its best result now."""
         if self.inner:
             return False
+        if self.host.away and self.host.watched:
+            # From here, the subscriber's answer would not arrive at the same step on every run.
+            raise StaysHome
         self.can_stop = True
         return self.stop_asked or self.host.interrupted
 
@@ -131,12 +146,16 @@ class Context:
 
     def path(self, written: str) -> Path:
         """A path as written in the workflow, which is relative to its file."""
+        if self.host.away:
+            raise StaysHome
+        self.host.unrepeatable.append(f'it reads "{written}" while running')
         return self.host.base / written
 
     def read_table(self, written: str, reading: Reading) -> Loaded:
         """Read and type a file, once for the run."""
         host = self.host
-        key = (self.path(written).resolve(), repr(reading))
+        host.unrepeatable.append(f'it reads "{written}" while running')
+        key = ((host.base / written).resolve(), repr(reading))
         if key not in host.files:
             readers = self.registry.readers()
             host.files[key] = read_file(self.path(written), reading, readers, digest=host.digests)
@@ -144,7 +163,11 @@ class Context:
 
     def supplied_rows(self) -> Any:
         """What the embedder gave in `data` under this block's name, or None."""
-        return self.host.supplied.get(self.base_name or "")
+        if self.host.away and not self.host.files and not self.host.supplied:
+            raise StaysHome
+        rows = self.host.supplied.get(self.base_name or "")
+        self.host.unrepeatable += [] if rows is None else ["it reads `data` while running"]
+        return rows
 
     @property
     def workers(self) -> int:
@@ -159,8 +182,10 @@ class Context:
         """
         items = list(items)
         if self.host.workers and self.workers > 1 and len(items) > 1:
-            yield from self.host.workers.map(self, function, items)
-            return
+            return self.host.workers.map(self, function, items)
+        return self.map_here(function, items)
+
+    def map_here(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         for item in items:
             with self.quietly():
                 result = function(item)

@@ -46,7 +46,9 @@ def _installed() -> Registry:
     """Scanned once for the process, and only ever copied."""
     points = [(point, point.dist) for point in metadata.entry_points(group=hooks.PROJECT)]
     packages = {dist: (dist.name, dist.version) for _, dist in points if dist}
-    registry = Registry([Plugin("language", f"{hooks.PROJECT} {version()}", built_in=True)])
+    registry = Registry(
+        [Plugin("language", f"{hooks.PROJECT} {version()}", built_in=True, installed=True)]
+    )
     for name, function in BUILT_IN.items():
         registry.add(FUNCTION, name, function)
     found = [
@@ -55,6 +57,7 @@ def _installed() -> Registry:
         if dist
     ]
     for plugin, point in sorted(found, key=lambda pair: (not pair[0].built_in, pair[0].name)):
+        plugin.installed = True
         _add(registry, plugin, point.load)
     return registry
 

@@ -22,6 +22,7 @@ class Plugin:
     origin: str
     """Its distribution and version, or its file."""
     built_in: bool = False
+    installed: bool = False
     file: str | None = None
     failure: str | None = None
     listener: Subscriber | None = None

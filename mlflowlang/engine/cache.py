@@ -1,0 +1,113 @@
+"""Results of earlier runs, one file for each, under the key of what produced it."""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mlflowlang.diagnostics import Problem
+from mlflowlang.engine.keys import Key, digest
+from mlflowlang.engine.outcome import Outcome
+from mlflowlang.limits import parse_size
+from mlflowlang.sdk import stored
+from mlflowlang.sdk.blocks import Result
+from mlflowlang.sdk.registry import Registry
+
+_KIND = "cache entry"
+_OURS = re.compile(r"\.?[0-9a-f]{32}\.mlwc(\..+\.draft)?")
+"""The folder may be one that the user chose, so no other file in it is ever removed."""
+
+
+def default_folder() -> Path:
+    if chosen := os.environ.get("MLW_CACHE"):
+        return Path(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_path("mlflowlang")
+
+
+def size_bound() -> int:
+    try:
+        return parse_size(os.environ.get("MLW_CACHE_SIZE") or "1GB")
+    except Problem as problem:
+        raise Problem(f"MLW_CACHE_SIZE: {problem.message}") from None
+
+
+def entries(folder: Path) -> dict[Path, int]:
+    """Each file's size, the most recently used first."""
+    found = {}
+    for path in folder.glob("*.mlwc*"):
+        # Another run may be trimming the cache too.
+        with suppress(FileNotFoundError):
+            if _OURS.fullmatch(path.name):
+                found[path] = path.stat()
+    return {path: found[path].st_size for path in sorted(found, key=lambda p: -found[p].st_mtime)}
+
+
+def trim(folder: Path, room: int) -> None:
+    """Remove the least recently used entries that do not fit in `room` bytes."""
+    for path, size in entries(folder).items():
+        if size > room:
+            path.unlink(missing_ok=True)
+        else:
+            room -= size
+
+
+class Cache:
+    """Nothing that goes wrong in it can fail a run: the block is computed instead."""
+
+    def __init__(
+        self, folder: Path, workflow: str, registry: Registry, warn: Callable[[Problem], None]
+    ) -> None:
+        self.folder = folder
+        self.workflow = workflow
+        self.registry = registry
+        self.bound = size_bound()
+        self._warn = warn
+
+    def get(self, key: Key) -> Outcome | None:
+        entry = None if key.unrepeatable else self._load(key.digest)
+        if entry is None:
+            return None
+        result = Result(**entry["result"])
+        warnings = [Problem(message, hint, at=at) for message, hint, at in entry["warnings"]]
+        return Outcome(result, 0.0, entry["notes"], warnings, cached=True)
+
+    def put(self, key: Key, outcome: Outcome) -> None:
+        warnings = [(found.message, found.hint, found.at) for found in outcome.warnings]
+        entry = {"result": vars(outcome.result), "notes": outcome.notes, "warnings": warnings}
+        try:
+            self._save(key.digest, entry)
+        except Problem as problem:
+            outcome.provenance = f"not cached: {problem.message}"
+
+    def changes(self, title: str, key: Key) -> list[str] | None:
+        """What differs from this block's last run; None if it has had none. Notes this one."""
+        name = digest(self.workflow, title)
+        last = self._load(name)
+        if last != key.parts:
+            self._save(name, key.parts)
+        if last is None:
+            return None
+        return [part for part in key.parts | last if key.parts.get(part) != last.get(part)]
+
+    def _load(self, name: str) -> Any:
+        path = self.folder / f"{name}.mlwc"
+        try:
+            content = stored.load(path, _KIND, self.registry)
+        except Exception:
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return content
+
+    def _save(self, name: str, content: Any) -> None:
+        try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            stored.save(self.folder / f"{name}.mlwc", _KIND, content, self.registry)
+            trim(self.folder, self.bound)
+        except OSError as error:
+            message = f'cannot write the cache in "{self.folder}": {error.strerror or error}'
+            self._warn(Problem(message, "set MLW_CACHE to another folder, or give --no-cache"))

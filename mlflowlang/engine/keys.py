@@ -1,0 +1,151 @@
+"""Keys: digests of everything that a block's result depends on."""
+
+import hashlib
+import os
+import site
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mlflowlang
+from mlflowlang.checking.node import Node
+from mlflowlang.checking.plan import Plan
+from mlflowlang.expressions.formula import Formula
+from mlflowlang.expressions.values import PLAIN_TYPES
+from mlflowlang.sdk.options import Options
+from mlflowlang.sdk.registry import BLOCK, FUNCTION, Plugin
+from mlflowlang.tables.table import Table
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+@dataclass
+class Key:
+    parts: dict[str, str] = field(default_factory=dict)
+    """A digest for each thing that can change, under the words that a message calls it by."""
+    unrepeatable: str | None = None
+    """Why equal parts do not promise an equal result, if they do not."""
+
+    @property
+    def digest(self) -> str:
+        return digest(sorted(self.parts.items()))
+
+
+class Keys:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._keys: dict[Node, Key] = {}
+        self._sources: dict[str | None, str] = {}
+
+    def of_block(self, node: Node) -> Key:
+        if node in self._keys:
+            return self._keys[node]
+        key = self._keys[node] = Key()
+        block = node.block
+        if not block.is_repeatable():
+            key.unrepeatable = f"`{node.title}` depends on a store or the clock"
+        parts = {f"`{name}`": getattr(block, name) for name in sorted(block.model_fields_set)}
+        parts["the seed"] = node.seed
+        parts["the block"] = (node.type, node.title, str(self.plan.base))
+        key.parts = {label: self._digest(value, key) for label, value in parts.items()}
+        owner = self.plan.registry.owner(BLOCK, node.type)
+        key.parts["the software"] = digest(self.software, self._source(owner, key))
+        return key
+
+    def of_result(self, node: Node) -> str:
+        """The content of a block that prepares data."""
+        result = node.computed
+        outputs = [result[name] for name in node.block.outputs if name in result] if result else []
+        return self.of_value([result and result.table, outputs])
+
+    def of_value(self, value: Any) -> str:
+        return self._digest(value, Key())
+
+    def of_plugins(self) -> str:
+        return digest([self._source(plugin, Key()) for plugin in self.plan.registry.plugins])
+
+    @cached_property
+    def software(self) -> str:
+        """The engine's source, every installed version, and the listeners, which can stop work."""
+        folders = [*site.getsitepackages(), site.getusersitepackages()]
+        installed = [name for f in folders if os.path.isdir(f) for name in os.listdir(f)]
+        listeners = [plugin for plugin in self.plan.registry.plugins if plugin.listener]
+        return digest(
+            _source_digest(mlflowlang.__file__),
+            sorted(name for name in installed if name.endswith(".dist-info")),
+            [self._source(plugin, Key()) for plugin in listeners],
+        )
+
+    def _source(self, plugin: Plugin, key: Key) -> str:
+        if plugin.file is None:
+            if not plugin.built_in:
+                key.unrepeatable = f"it uses `{plugin.name}`, which was given in Python"
+            return plugin.name
+        if plugin.file not in self._sources:
+            self._sources[plugin.file] = _source_digest(plugin.file)
+        return self._sources[plugin.file]
+
+    def _digest(self, value: Any, key: Key) -> str:
+        """`key` is the one being made, which learns here if it is unrepeatable."""
+        match value:
+            case np.ndarray() if value.dtype != object:
+                content = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+                return digest(value.dtype.str, value.shape, hashlib.sha256(content.data).digest())
+            case np.ndarray():
+                return digest(value.shape, self._digest(list(value.flat), key))
+            case list() | tuple():
+                return digest([self._digest(item, key) for item in value])
+            case Mapping():
+                return self._digest(list(value.items()), key)
+            case Table():
+                rows = value.remember("digest", lambda: self._rows_digest(value))
+                return digest(rows, value.label, self._digest(vars(value.recipe), key))
+            case Node():
+                if not value.is_ready():
+                    return "invalid"
+                other = self.of_block(value)
+                key.unrepeatable = key.unrepeatable or other.unrepeatable
+                return digest(other.digest, value.block.eager and self.of_result(value))
+            case Formula():
+                return digest(value.text, list(self._meanings(value, key)))
+            case Options():
+                given = {name: getattr(value, name) for name in sorted(value.model_fields_set)}
+                claims = self.plan.registry.claims.values()
+                owners = [c.plugin for found in claims for c in found if c.item is type(value)]
+                sources = [self._source(plugin, key) for plugin in owners]
+                return digest(type(value).__qualname__, sources, self._digest(given, key))
+        if hasattr(value, "__dict__") and not isinstance(value, PLAIN_TYPES):
+            return digest(type(value).__qualname__, self._digest(vars(value), key))
+        return repr(value)
+
+    def _rows_digest(self, table: Table) -> str:
+        frame = table.frame
+        rows = frame.hash_rows().to_numpy() if frame.width else None
+        return digest(list(frame.schema.items()), self.of_value(rows))
+
+    def _meanings(self, formula: Formula, key: Key) -> Iterator[Any]:
+        """What each name in a formula stands for."""
+        plan, names = self.plan, formula.uses - formula.local_names
+        yield self._digest(formula.captured, key)
+        for name in sorted(names & plan.values.keys()):
+            yield name, self._digest(plan.values[name], key)
+        for (kind, name), claims in plan.registry.claims.items():
+            if name in names:
+                plugin = claims[0].plugin
+                # An unnamed block's seed comes from the run's.
+                yield self._source(plugin, key), kind == BLOCK and plan.seed
+                if kind == FUNCTION and not plugin.installed:
+                    key.unrepeatable = f"it depends on the Python function `{name}`"
+
+
+def _source_digest(file: str) -> str:
+    """Of a module, or of a whole package. Versions are not enough for code being worked on."""
+    path = Path(file)
+    files = sorted(path.parent.rglob("*.py")) if path.name == "__init__.py" else [path]
+    return hashlib.sha256(b"\0".join(f.read_bytes() for f in files if f.is_file())).hexdigest()

@@ -1,0 +1,8 @@
+"""Further learners."""
+
+import mlflowlang as mlw
+
+
+@mlw.hookimpl
+def mlw_register(registry: mlw.Registry) -> None:
+    pass
