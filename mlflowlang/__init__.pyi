@@ -18,6 +18,7 @@ from .diagnostics import (
     suggest as suggest,
     user_facing as user_facing,
 )
+from .engine.display import brief as brief
 from .engine.run import Run as Run
 from .expressions.formula import Formula as Formula
 from .expressions.functions.definition import batched as batched
@@ -58,6 +59,7 @@ from .sdk.options import (
     column_of as column_of,
 )
 from .sdk.registry import Registry as Registry
+from .sdk.report import Chapter as Chapter, Origin as Origin, Report as Report
 from .sdk.similarity import Measure as Measure
 from .sdk.views import (
     Bars as Bars,
@@ -80,7 +82,7 @@ from .tables.reading import (
     ColumnType as ColumnType,
     RawTable as RawTable,
     Reading as Reading,
-    decode_text as decode_text,
+    as_utf8 as as_utf8,
     read_rows as read_rows,
 )
 from .tables.rows import Rows as Rows, Scaler as Scaler
@@ -91,5 +93,6 @@ from .tables.schema import (
     class_name as class_name,
 )
 from .tables.table import MISSING as MISSING, Recipe as Recipe, Table as Table
+from .tables.writing import DEFUSED_FORMULA as DEFUSED_FORMULA
 
 __version__: str

@@ -64,7 +64,8 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
     if is_list and not any(map(_varies_in_length, subscripts)):
         batched = any(isinstance(value, Batch) for value in (owner, *subscripts))
         return values.lower(_index_lifted(values.lift(owner), subscripts, chosen), batched)
-    if isinstance(owner, Ragged) or any(isinstance(s, Batch) for s in subscripts):
+    is_ragged = isinstance(owner, Ragged) or (isinstance(owner, EachRow) and owner.are_tables)
+    if is_ragged or any(isinstance(s, Batch) for s in subscripts):
         return values.each(lambda item, *at: index(item, at), owner, *subscripts)
     if isinstance(owner, Mapping) and len(subscripts) == 1:
         return _look_up(owner, subscripts[0])

@@ -11,7 +11,7 @@ import polars as pl
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.limits import reserve, size_text
 from mlflowlang.tables.column_types import typed_table
-from mlflowlang.tables.decoding import decode_text
+from mlflowlang.tables.decoding import as_utf8
 from mlflowlang.tables.frames import columns_of
 from mlflowlang.tables.options import ColumnType, RawTable, Reader, Reading
 from mlflowlang.tables.table import Table
@@ -22,7 +22,7 @@ __all__ = [
     "RawTable",
     "Reader",
     "Reading",
-    "decode_text",
+    "as_utf8",
     "read_file",
     "read_rows",
 ]

@@ -5,7 +5,9 @@ from typing import IO
 
 import polars as pl
 
-_FORMULA_START = r"^([=+\-@\t\r])"
+_FORMULA_START = r"('*[=+\-@\t\r])"
+DEFUSED_FORMULA = f"^'{_FORMULA_START}"
+"""The start of a cell that `write_csv` gave an apostrophe. Its group is what was there before."""
 
 
 def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
@@ -26,4 +28,4 @@ def _cells(column: pl.Series) -> pl.Series:
 
 
 def _defused(text: pl.Series) -> pl.Series:
-    return text.str.replace(_FORMULA_START, "'$1")
+    return text.str.replace(f"^{_FORMULA_START}", "'$1")

@@ -1,15 +1,140 @@
-"""Delimited text."""
+"""Delimited text: CSV and TSV."""
 
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
 import polars as pl
 
 import mlflowlang as mlw
+from mlw_data import body
+from mlw_data.csv_columns import regular_columns
+from mlw_data.header import FIRST_ROWS, excerpt, find_header
+
+_SEPARATORS = "\t;,|"
+_NO_SEPARATOR = "\x1f"
+_DECLARED = re.compile(r'"?sep=(.)"?[;,\t]*\s*', re.I)
+_ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?|\d{1,3}(,\d{3})+(\.\d+)?|")
+_BYTES_PER_LISTED_CELL = 80
 
 
 def read_csv(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
-    text = mlw.decode_text(content, reading)
+    text, notes = mlw.as_utf8(content, reading)
+    if b"\r" in text and re.search(rb"\r[^\n]", text[:100_000]):
+        text = re.sub(rb"\r+\n|\r", b"\n", text)
+    if text.endswith(b"\x1a"):  # The end-of-file mark of DOS.
+        text = text[:-1]
+    lines = [
+        line.decode() for line in islice(io.BytesIO(text), FIRST_ROWS + (reading.header_row or 0))
+    ]
+    declared = _DECLARED.fullmatch(lines[0]) if lines else None
+    if declared:
+        lines[0] = "\n"
+    separator = reading.separator or (declared[1] if declared else _separator(lines))
+    rows, ends = _first_rows(lines, separator)
+    number, skipped = find_header(rows, reading)
+    header = rows[number - 1] if number else [""] * len(next(filter(any, rows)))
+    frame, numbers = None, None
+    # polars takes a quote after a space for a part of the cell.
+    if number and not any(f'{separator} "' in line for line in lines):
+        above = ends[number - 2] if number > 1 else 0
+        frame = regular_columns(text, separator, above, rows[number - 1 :], reading)
+    if frame is None:
+        start = number or int(bool(declared))
+        frame, numbers, odd = _row_by_row(text, separator, header, start, ends, reading)
+        skipped += odd
+    if any(mark in text for mark in (b"'=", b"'+", b"'-", b"'@")) if b"'" in text else False:
+        frame = frame.with_columns(pl.col(pl.String).str.replace(mlw.DEFUSED_FORMULA, "$1"))
+        header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
+    if numbers is None:
+        numbers = np.arange(number + 1, number + 1 + len(frame), dtype=np.int32)
+    marks = ".," if separator == "," else ""
+    raw = mlw.RawTable(frame, notes + skipped, row_numbers=numbers, english_marks=marks)
+    return body.named(raw, [*header, *[""] * (frame.width - len(header))], reading)
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that cuts the most rows into the same number of cells."""
+    used = [line.strip() for line in lines if line.strip()]
+    if not used:
+        return ","
+    opens_with_none = not any(separator in used[0] for separator in _SEPARATORS)
+    if opens_with_none and all(map(_ONE_NUMBER.fullmatch, used[1:])):
+        return _NO_SEPARATOR
+
+    def agreeing(separator: str) -> int:
+        if not any(separator in line for line in lines):
+            return 0
+        widths = Counter(len(row) for row in _first_rows(lines, separator)[0] if any(row))
+        alone = widths.pop(1, 0)
+        most = max(widths.values(), default=0)
+        return 0 if opens_with_none and alone > 2 * most + 2 else most
+
+    scores = {separator: agreeing(separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else _NO_SEPARATOR
+
+
+def _first_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """The rows, and the line on which each ends."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, ends = [], []
+    with suppress(csv.Error):
+        for row in reader:
+            rows.append(row)
+            ends.append(reader.line_num)
+    return rows, ends
+
+
+def _row_by_row(
+    text: bytes,
+    separator: str,
+    header: list[str],
+    start: int,
+    ends: list[int],
+    reading: mlw.Reading,
+) -> tuple[pl.DataFrame, mlw.Array, list[str]]:
+    """The rows after the first `start`, their numbers, and a note on those of the wrong length."""
+    width, lines = len(header), text.count(b"\n") + 1
+    cells = text.count(separator.encode()) + lines * (1 + width // 4)
+    mlw.reserve(_BYTES_PER_LISTED_CELL * cells, f"reading {lines:,} uneven rows")
+    named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=width)
+    rows, numbers, ragged, first = [], [], [], []
+    for number, row in _rows(text, separator, start, ends[start - 1] if start else 0):
+        is_long = any(map(str.strip, row[width:]))
+        if is_long or (len(row) < named and any(map(str.strip, row))):
+            ragged.append(number)
+            first = first or row
+            if reading.odd_rows != "keep":
+                continue
+            if is_long:
+                raise mlw.Problem(
+                    f"row {number} has {len(row)} cells, and the header names only {width}",
+                    'put quotes around cells that hold the separator, or say odd_rows = "skip"',
+                )
+        rows.append(row if len(row) == width else (row + [""] * width)[:width])
+        numbers.append(number)
+    fault = f"has {mlw.counted(len(first), 'cell')} where the header has {named}"
+    notes = body.odd_rows(ragged, fault, reading, excerpt(first)) if ragged else []
+    frame = pl.DataFrame(rows, {str(at): pl.String for at in range(width)}, orient="row")
+    return frame, np.array(numbers, int), notes
+
+
+def _rows(text: bytes, separator: str, number: int, line: int) -> Iterator[tuple[int, list[str]]]:
+    """The rows after a line, numbered on from `number`."""
+    mark = re.escape(separator)
+    padded = rf'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|\r?$)'
+    decoded = re.sub(padded, r"\1", text.decode(), flags=re.M) if b'" ' in text else text.decode()
+    lines = islice(io.StringIO(decoded, newline=""), line, None)
     try:
-        frame = pl.read_csv(text.encode(), separator=reading.separator or ",", infer_schema=False)
-    except pl.exceptions.PolarsError as error:
-        message = "this is not a table with a header and the same number of cells in every row"
-        raise mlw.Problem(message) from error
-    return mlw.RawTable(frame)
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            number += 1
+            yield number, row
+    except csv.Error:
+        hint = 'close it at the end of the cell, and write a quote inside it as two: ""'
+        raise mlw.Problem(f"row {number + 1} opens a quote that does not close", hint) from None

@@ -1,19 +1,24 @@
 """The `dataset` block."""
 
 import dataclasses
+import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
+import polars as pl
 from pydantic import Field
 
 import mlflowlang as mlw
+from mlw_data.keys import key_columns
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?|\??")
 
 
 class Dataset(mlw.Block):
     """A table from a file, from the workflow itself or from another table.
 
-    After reading come `derive`, `where` and `drop`, in that order.
+    After reading come `derive`, `where`, `sort_by`, `limit` and `drop`, in that order.
     """
 
     is_table = True
@@ -30,11 +35,28 @@ class Dataset(mlw.Block):
         {}, description="New columns, as formulas on `row`. Each sees the earlier ones."
     )
     where: mlw.Formula | None = Field(None, description="Keep the rows for which this is true.")
+    sort_by: str | list[str] = Field([], description="Order the rows by these; gaps come last.")
+    descending: bool | list[str] = Field(
+        False, description="Put the greatest first: in all of `sort_by`, or in these columns of it."
+    )
+    limit: int | None = Field(None, ge=0, description="Keep this many rows, from the first.")
     drop: list[str] = Field([], description="Columns to remove.")
     types: dict[str, mlw.ColumnType] = Field({}, description="Force the type of these columns.")
     missing: list[str] = Field([], description='Cells that mean missing, besides "" and "?".')
-    separator: str | None = Field(None, min_length=1, max_length=1, description="Between cells.")
-    encoding: str | None = Field(None, description="The file's text encoding.")
+    separator: str | None = Field(None, description='The character between cells, such as ";".')
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: str | None = Field(None, description='The text encoding, such as "cp1250".')
+    header_row: int | None = Field(
+        None, ge=0, le=10**6, description="The row of column names, from 1; 0 if there is none."
+    )
+    sheet: str | int | None = Field(None, description="A workbook's sheet: a name, or from 1.")
+    date_format: str | None = Field(None, description='How dates are written, as in "%d/%m/%Y".')
+    fold_case: bool | None = Field(
+        None, description="Merge categories that differ only in case, or keep them apart."
+    )
+    odd_rows: Literal["skip", "keep"] | None = Field(
+        None, description="What to do with totals, repeated headers and rows of the wrong length."
+    )
 
     def check(self, checker: mlw.Checker) -> None:
         sources = {"path": self.path, "columns": self.names, "from": self.source}
@@ -53,22 +75,38 @@ class Dataset(mlw.Block):
                 if len(row) != len(self.names):
                     has, needs = mlw.counted(len(row), "value"), len(self.names)
                     checker.error(f"this row has {has}, not {needs}", at=("rows", number))
+        self._check_reading(checker)
+
+    def _check_reading(self, checker: mlw.Checker) -> None:
+        if self.separator is not None and not re.fullmatch(r"[\t !#-~]", self.separator):
+            hint = 'write one ASCII character, such as ";", or "\\t" for a tab'
+            checker.error(f"{mlw.show(self.separator)} cannot be a separator", hint, at="separator")
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except (LookupError, ValueError):
+                hint = 'common ones are "utf-8", "cp1252", "cp1250" and "shift_jis"'
+                checker.error(f'there is no encoding "{self.encoding}"', hint, at="encoding")
+        if self.descending and not self.sort_by:
+            checker.error("`descending` needs `sort_by`", at="descending")
 
     def run(self, context: mlw.Context) -> mlw.Result:
-        read = self._read(context)
-        table = read.labelled(context.label)
-        table = self._derived(table)
+        table = self._derived(self._read(context).labelled(context.label))
         if self.where:
             table = table.take(self.where.holds({"row": mlw.EachRow(table)}, len(table)))
+        if self.sort_by:
+            table = self._sorted(table)
+        if self.limit is not None and self.limit < len(table):
+            table = table.replaced(table.frame.head(self.limit))
+        dropped = []
         for number, name in enumerate(self.drop):
             with mlw.located("drop", number):
-                table = table.replaced(table.frame.drop(table.resolve(name)))
-        return mlw.Result(table=table)
+                dropped.append(table.resolve(name))
+        return mlw.Result(table=table.without(dropped) if dropped else table)
 
     def _read(self, context: mlw.Context) -> mlw.Table:
-        reading = mlw.Reading(
-            self.missing, self.types, separator=self.separator, encoding=self.encoding
-        )
+        options = {field.name for field in dataclasses.fields(mlw.Reading)}
+        reading = mlw.Reading(**{key: value for key, value in self if key in options})
         if (supplied := context.supplied_rows()) is not None:
             return mlw.read_rows(supplied, reading)
         if self.path is not None:
@@ -78,31 +116,53 @@ class Dataset(mlw.Block):
                 context.note(note)
             return loaded.table
         if self.source is not None:
-            if not (self.types or self.missing):
+            if not (self.types or self.missing or self.fold_case):
                 return self.source
-            retyped = mlw.read_rows(self.source.frame, reading)
-            return self.source.replaced(retyped.frame)
+            return _retyped(self.source, reading)
         if self.names is None:
             raise mlw.Problem(f"{context.label} has no rows", "give it `path`, `columns` or `from`")
         columns = self.names
         if isinstance(columns, list):
             columns = {name: [row[n] for row in self.rows or []] for n, name in enumerate(columns)}
+        quoted = [name.strip() for name, cells in columns.items() if _is_quoted_text(cells)]
         with mlw.located("columns"):
-            return mlw.read_rows(columns, reading)
+            return mlw.read_rows(
+                columns, _keeping_text(reading, [] if self.date_format else quoted)
+            )
+
+    def _sorted(self, table: mlw.Table) -> mlw.Table:
+        keys = key_columns(table, self.sort_by, "sort_by")
+        if isinstance(self.descending, bool):
+            falling = keys if self.descending else []
+        else:
+            falling = key_columns(table, self.descending, "descending")
+        if unsorted := [name for name in falling if name not in keys]:
+            raise mlw.Problem(f'"{unsorted[0]}" is not in `sort_by`', at="descending")
+        columns = pl.DataFrame({str(at): table.series(key) for at, key in enumerate(keys)})
+        order = pl.arg_sort_by(
+            columns.columns,
+            descending=[key in falling for key in keys],
+            nulls_last=True,
+            maintain_order=True,
+        )
+        return table.take(columns.select(order).to_series().to_numpy())
 
     def _derived(self, table: mlw.Table) -> mlw.Table:
         for name, formula in self.derive.items():
             values = formula.evaluate({"row": mlw.EachRow(table)}, len(table))
             with mlw.located("derive", name):
-                frame = table.with_columns({name: values}).frame
+                table = table.with_columns({name: values})
             recipe = dataclasses.replace(
-                table.recipe, derive=(*table.recipe.derive, (name, formula))
+                table.recipe,
+                derive=(*table.recipe.derive, (name, formula)),
+                counters=tuple(c for c in table.recipe.counters if c != table.resolve(name)),
             )
-            table = mlw.Table(frame, table.label, recipe)
+            table = table.labelled(table.label, recipe)
         return table
 
     def writes_table(self) -> bool:
-        return bool(self.source is not None or self.derive or self.where or self.drop)
+        changes = self.derive or self.where or self.sort_by or self.drop
+        return bool(changes) or self.source is not None or self.limit is not None
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
         table = result.table
@@ -118,3 +178,31 @@ class Dataset(mlw.Block):
                 {"rows": len(table)} | {kind: ", ".join(names) for kind, names in by_kind.items()}
             )
         ]
+
+
+def _is_quoted_text(cells: list[Any]) -> bool:
+    """In a workflow, quotes make "4" text. Only a date may be written in them."""
+    present = [cell for cell in cells if cell is not None]
+    return all(isinstance(c, str) for c in present) and not all(map(_ISO_DATE.fullmatch, present))
+
+
+def _keeping_text(reading: mlw.Reading, names: list[str]) -> mlw.Reading:
+    texts: dict[str, mlw.ColumnType] = dict.fromkeys(names, "text")
+    return dataclasses.replace(reading, types={**texts, **reading.types})
+
+
+def _retyped(source: mlw.Table, reading: mlw.Reading) -> mlw.Table:
+    """A saved model reads a raw file with the options of both datasets."""
+    texts = [name for name in source.columns if source.kind(name) == "text"]
+    table = mlw.read_rows(source.frame, _keeping_text(reading, texts))
+    first, second = source.recipe.reading or mlw.Reading(), table.recipe.reading or reading
+    both = dataclasses.replace(
+        first,
+        missing=[*first.missing, *reading.missing],
+        types={**first.types, **reading.types},
+        styles={**first.styles, **second.styles},
+        spellings={**first.spellings, **second.spellings},
+        fold_case=reading.fold_case or first.fold_case,
+        date_format=first.date_format or reading.date_format,
+    )
+    return table.labelled(source.label, dataclasses.replace(source.recipe, reading=both))

@@ -26,6 +26,8 @@ def length(x: Value) -> Value:
     """How many items a list has, rows a table, or letters a text."""
     if type(x) is Batch and x.array.ndim > 1:
         return x.array.shape[1]
+    if isinstance(x, v.EachRow) and x.positions is not None and x.are_tables:
+        return x.positions.shape[1]
     if isinstance(x, Batch):
         return v.each(length, x)
     x = x.as_table() if isinstance(x, BlockValue) else x

@@ -1,0 +1,103 @@
+"""The columns of a delimited file whose rows all have the same number of cells."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+import mlflowlang as mlw
+
+_LARGE_FILE = 1 << 20
+_GAPS = ["", "?", "NA"]
+_WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})")
+_DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
+_ONLY_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
+_BYTES_PER_CELL = 16
+
+
+def regular_columns(
+    text: bytes, separator: str, above: int, rows: Sequence[Sequence[str]], reading: mlw.Reading
+) -> pl.DataFrame | None:
+    """None if the rows are uneven or oddly quoted.
+
+    `rows` are the first ones, from the header on, which has `above` lines over it.
+    """
+    names = [str(at) for at in range(len(rows[0]))]
+    if _BYTES_PER_CELL * len(names) * len(text) > _LARGE_FILE:
+        lines = text.count(b"\n")
+        mlw.reserve(_BYTES_PER_CELL * len(names) * lines, f"{lines:,} rows of {len(names):,} cells")
+    try:
+        cells = pl.scan_csv(
+            text, separator=separator, skip_lines=above, infer_schema=False, new_columns=names
+        )
+        numeric = _numeric(rows, separator, reading) if len(text) > _LARGE_FILE else {}
+        frame = _cast_while_reading(cells, numeric)
+    except (pl.exceptions.PolarsError, OSError):
+        return None
+    # polars fills a short row with gaps, which leaves one in the last column.
+    if frame.width != len(names) or (
+        frame[names[-1]].has_nulls()
+        and not _has_every_separator(text, separator, above, rows[0], frame)
+    ):
+        return None
+    return frame
+
+
+def _numeric(
+    rows: Sequence[Sequence[str]], separator: str, reading: mlw.Reading
+) -> dict[str, pl.DataType]:
+    """The columns that begin with numbers that can be read in only one way."""
+    declared = {**reading.expected, **reading.types}
+    if reading.decimal == "," or reading.date_format:
+        return {}
+    others = {name.strip().casefold() for name, kind in declared.items() if kind != "number"}
+    numeric: dict[str, pl.DataType] = {}
+    for at, name in enumerate(rows[0]):
+        cells = [row[at] for row in rows[1:] if at < len(row) and row[at] not in _GAPS]
+        if not cells or name.strip().casefold() in others:
+            continue
+        if all(map(_WHOLE.fullmatch, cells)):
+            numeric[str(at)] = pl.Int64()
+        elif all(map(_DECIMAL.fullmatch, cells)) and any(map(_ONLY_DECIMAL.fullmatch, cells)):
+            numeric[str(at)] = pl.Float64()
+    return numeric
+
+
+def _cast_while_reading(cells: pl.LazyFrame, numeric: dict[str, pl.DataType]) -> pl.DataFrame:
+    """Numbers are never all held as text. A column with anything else is parsed again as text."""
+    if not numeric:
+        return cells.collect()
+    casts, doubts = [], []
+    for name, dtype in numeric.items():
+        cell = pl.col(name)
+        is_code = cell.str.starts_with("0") & (cell.str.len_bytes() > 1)
+        if dtype.is_float():
+            is_code &= ~cell.str.starts_with("0.")
+        casts.append(cell.cast(dtype, strict=False).alias(f"{name} cast"))
+        is_word = pl.all_horizontal(
+            pl.col(f"{name} cast").is_null(), *[cell != gap for gap in _GAPS]
+        )
+        doubts.append((is_code | is_word).alias(f"{name} doubt"))
+    names = cells.collect_schema().names()
+    kept = [pl.col(f"{name} cast" if name in numeric else name).alias(name) for name in names]
+    frame = cells.with_columns(casts).select(*kept, *doubts).collect(engine="streaming")
+    again = [name for name in numeric if frame[f"{name} doubt"].any()]
+    return frame.select(names).with_columns(cells.select(again).collect() if again else [])
+
+
+def _has_every_separator(
+    text: bytes, separator: str, above: int, header: Sequence[str], frame: pl.DataFrame
+) -> bool:
+    start = 0
+    for _ in range(above):
+        start = text.index(b"\n", start) + 1
+    found = text.count(separator.encode(), start) - "".join(header).count(separator)
+    if b'"' in text:
+        texts = (column for column in frame if column.dtype == pl.String)
+        found -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in texts)
+    lacking = (frame.width - 1) * (len(frame) + 1) - found
+    if not lacking:
+        return True
+    blank_lines = len(re.compile(rb"\n(?=\r?\n)").findall(text, start))
+    blank_rows = frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
+    return bool(blank_lines == blank_rows and lacking == (frame.width - 1) * blank_lines)
