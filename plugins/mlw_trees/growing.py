@@ -1,181 +1,316 @@
-"""Grows a tree. Features are sorted once, and each split partitions the orders stably."""
+"""The one procedure that grows every kind of tree.
+
+Each feature has a lane: the rows in its order. A node is the same stretch of every lane, and a
+split partitions that stretch stably, so nothing is sorted twice. The node being split is always
+the last stretch in use, so its children may take more room than it did when they share rows.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_trees.routing import branch_of
+from mlw_trees.layout import (
+    GAIN_RATIO,
+    GAP,
+    INNER,
+    MEAN,
+    NODE_TALLY,
+    OUTER,
+    ROW,
+    SIZE,
+    SQUARES,
+    SUMS,
+    VARIANCE,
+    WEIGHT,
+    Nodes,
+    Plan,
+    Work,
+)  # fmt: skip
+from mlw_trees.splitting import NO_SPLIT, best_split, cost_of, tally_rows
 
-_TOLERANCE = 1e-9
-
-
-@mlw.kernel
-def _n_log_n(n: float, table: Array) -> float:
-    whole = int(n)
-    if whole == n and 0 <= whole < len(table):
-        return float(table[whole])
-    return float(n * np.log2(n)) if n > _TOLERANCE else 0.0
-
-
-@mlw.kernel
-def _bits(counts: Array, table: Array) -> float:
-    """n × entropy = n log n − Σ c log c."""
-    total = bits = 0.0
-    for count in counts:
-        total += count
-        bits -= _n_log_n(count, table)
-    return bits + _n_log_n(total, table)
-
-
-@mlw.kernel
-def _numeric_split(
-    values: Array, order: Array, labels: Array, weight: Array, known: Array,
-    least: float, table: Array, sizes: Array,
-) -> tuple[float, float, int]:  # fmt: skip
-    """The fewest bits left by any threshold, that threshold, and how many were tried."""
-    below, above = np.zeros(len(known)), known.copy()
-    size, total = 0.0, known.sum()
-    best, threshold, tried = np.inf, np.nan, 0
-    for position in range(len(order) - 1):
-        row = order[position]
-        below[labels[row]] += weight[row]
-        above[labels[row]] -= weight[row]
-        size += weight[row]
-        is_boundary = values[row] < values[order[position + 1]]
-        if is_boundary and min(size, total - size) >= least - _TOLERANCE:
-            tried += 1
-            bits = _bits(below, table) + _bits(above, table)
-            if bits < best - _TOLERANCE:
-                best, threshold = bits, values[row]
-                sizes[0], sizes[1] = size, total - size
-    return best, threshold, tried
+NEEDS_LANES, NEEDS_NODES = -1, -2
+MOST_EMPTY_BRANCHES = 64
+"""A feature with up to so many categories has a branch for each, even those without rows."""
+START, END, DEPTH, BELOW, ABOVE = range(5)
+"""A node's place: its stretch, its depth, and the rows on either side of its threshold."""
+_EVERY_BRANCH = -1
+_GAIN_SLACK = 1e-3
 
 
-@mlw.kernel
-def _score_feature(
-    values: Array, order: Array, levels: int, labels: Array, weight: Array, counts: Array,
-    min_leaf: int, by_ratio: bool, table: Array,
-) -> tuple[float, float, float]:  # fmt: skip
-    """Gain and split information, both times the node's weight, and the threshold."""
-    known, end = counts.copy(), len(order)
-    while end and np.isnan(values[order[end - 1]]):
-        end -= 1
-        known[labels[order[end]]] -= weight[order[end]]
-    sizes = np.zeros(max(levels, 2) + 1)
-    sizes[-1] = counts.sum() - known.sum()
-    if levels:
-        by_level = np.zeros((levels, len(counts)))
-        for row in order[:end]:
-            by_level[int(values[row]), labels[row]] += weight[row]
-            sizes[int(values[row])] += weight[row]
-        left, threshold, usable = 0.0, np.nan, 0
-        for level in range(levels):
-            left += _bits(by_level[level], table)
-            usable += sizes[level] >= min_leaf - _TOLERANCE
-        if usable < 2:
-            return -1.0, 0.0, np.nan
-    else:
-        least = max(min_leaf, min(25.0, 0.1 * known.sum() / len(counts)) * by_ratio)
-        left, threshold, tried = _numeric_split(
-            values, order[:end], labels, weight, known, least, table, sizes
-        )
-        # Release 8 charges a threshold for the choice among those tried.
-        left += np.log2(tried) if by_ratio and tried else 0.0
-    return _bits(known, table) - left, _bits(sizes, table), threshold
+class Sample(NamedTuple):
+    """What a tree learns from. Rows are numbered as in the whole table."""
+
+    lanes: Array
+    parts: Array
+    """How much of its row each entry of lane 0 is."""
+    weights: Array
+    targets: Array
+    """For regression only."""
+    levels: Array
+    """Each feature's number of categories; 0 for a number."""
+    averaged: Array
+    """Whether a feature's gain counts towards the average that a gain ratio must reach."""
 
 
-@mlw.kernel
-def _choose(scores: Array, by_ratio: bool) -> int:
-    """The best gain ratio among features of at least average gain, or simply the best gain."""
-    total = usable = 0.0
-    for gain in scores[:, 0]:
-        total, usable = total + max(gain, 0.0), usable + (gain >= 0)
-    chosen, best = -1, 0.0
+class Room(NamedTuple):
+    places: Array
+    pending: Array
+    route: Array
+    """The branch of each row of the node being split."""
+    shares: Array
+    cursors: Array
+    scores: Array
+    """The gain and the merit of each feature at each node, or only at the current one."""
+    cuts: Array
+
+
+@mlw.kernel(**INNER)
+def _take_rows(
+    lane: Array, parts: Array, sample: Sample, regress: bool, work: Work, tally: Array
+) -> tuple[bool, bool]:
+    """Tally a node. Returns whether its targets differ, and its rows are whole and equal.
+
+    Its `work.amounts` are scaled to a mean weight and a variance of 1, so that one tolerance
+    serves however uneven the weights are.
+    """
+    amounts, labels, first = work.amounts, work.labels, lane[0] & ROW
+    is_mixed, is_plain = False, not regress
+    for position in range(len(lane)):
+        row, part = lane[position] & ROW, parts[position]
+        weight = part * sample.weights[row]
+        amounts[row, SIZE], amounts[row, WEIGHT], amounts[row, SUMS] = part, weight, weight
+        is_plain &= (part == 1) & (weight == amounts[first, WEIGHT])
+        is_mixed |= labels[row] != labels[first]
+        if regress:
+            amounts[row, SUMS] *= sample.targets[row] - sample.targets[first]
+            is_mixed |= sample.targets[row] != sample.targets[first]
+    tally_rows(tally, lane, labels, amounts)
+    scale, deviation = tally[SIZE] / tally[WEIGHT], 1.0
+    if regress:
+        tally[MEAN] = sample.targets[first] + tally[SUMS] / tally[WEIGHT]
+        for position in range(len(lane)):
+            row = lane[position] & ROW
+            tally[SQUARES] += amounts[row, WEIGHT] * (sample.targets[row] - tally[MEAN]) ** 2
+        deviation = math.sqrt(tally[SQUARES] / tally[WEIGHT])
+    if is_mixed and (regress or scale != 1):
+        for position in range(len(lane)):
+            row = lane[position] & ROW
+            amounts[row, WEIGHT] *= scale
+            term = (sample.targets[row] - tally[MEAN]) / deviation if regress else 1.0
+            amounts[row, SUMS] = amounts[row, WEIGHT] * term
+        tally_rows(work.tallies[NODE_TALLY], lane, labels, amounts)
+    elif is_mixed:
+        for at in range(len(tally)):
+            work.tallies[NODE_TALLY, at] = tally[at]
+    return is_mixed and deviation > 0, is_plain
+
+
+@mlw.kernel(**INNER)
+def _choose(scores: Array, averaged: Array, plan: Plan) -> int:
+    """The first feature of the highest merit, or -1. A gain ratio needs the average gain."""
+    least = 0.0
+    if plan.criterion == GAIN_RATIO:
+        total = counted = 0.0
+        for feature in range(len(scores)):
+            if scores[feature, 0] != NO_SPLIT and averaged[feature]:
+                total, counted = total + scores[feature, 0], counted + 1
+        least = max(0.0, total / counted - _GAIN_SLACK) if counted else np.inf
+    chosen, best = -1, 0.0 if plan.release_8 else -1.0
     for feature in range(len(scores)):
-        gain, information, _ = scores[feature]
-        merit = gain / information if by_ratio else gain
-        is_eligible = gain > _TOLERANCE and (not by_ratio or gain >= total / usable - _TOLERANCE)
-        if is_eligible and merit > best + _TOLERANCE:
-            chosen, best = feature, merit
+        if scores[feature, 0] >= least and scores[feature, 1] > best + plan.tolerance:
+            chosen, best = feature, scores[feature, 1]
     return chosen
 
 
-@mlw.kernel
-def _child(
-    order: Array, weight: Array, route: Array, branch: int, share: float
-) -> tuple[Array, Array]:
-    """The branch's rows in every order, and their weights. A row routed to -1 goes in part."""
-    size = 0
-    for row in order[0]:
-        size += route[row] == branch or (route[row] < 0 and share > 0)
-    kept, weights = np.empty((len(order), size), np.int32), np.empty(size)
-    for feature in range(len(order)):
-        filled = 0
-        for row in order[feature]:
-            if route[row] == branch or (route[row] < 0 and share > 0):
-                kept[feature, filled] = row
-                filled += 1
-    for position in range(size):
-        row = kept[0, position]
-        weights[position] = weight[row] * (share if route[row] < 0 else 1.0)
-    return kept, weights
+@mlw.kernel(**INNER)
+def _route_numbers(lane: Array, cut: int, side: int, plan: Plan, route: Array, place: Array) -> int:
+    """Returns the branch for missing values: the larger one, if no row here is missing."""
+    for position in range(len(lane)):
+        branch = 1 if position >= cut else 0
+        if lane[position] >> 32 == GAP:
+            branch = _EVERY_BRANCH if plan.shares_gaps else side
+        route[lane[position] & ROW] = branch
+    place[BELOW], place[ABOVE] = lane[cut - 1] & ROW, lane[cut] & ROW
+    if lane[len(lane) - 1] >> 32 == GAP:
+        return side
+    return 0 if 2 * cut >= len(lane) else 1
 
 
-@mlw.kernel
-def _grow(
-    columns: Array, everything: Array, levels: Array, labels: Array, weights: Array,
-    classes: int, min_leaf: int, max_depth: int, by_ratio: bool, table: Array,
-) -> list[tuple[int, int, float, int, int, Array]]:  # fmt: skip
-    weight, route = weights.copy(), np.empty(len(labels), np.int32)
-    scores = np.empty((len(columns), 3))
-    nodes = []
-    pending, next_node = [(0, 0, everything, weights[everything[0]])], 1
-    while pending:
-        node, depth, order, node_weights = pending.pop()
-        counts = np.zeros(classes)
-        for position, row in enumerate(order[0]):
-            weight[row] = node_weights[position]
-            counts[labels[row]] += weight[row]
-        feature = -1
-        if depth < max_depth and counts.max() < counts.sum() - _TOLERANCE:
-            for f in range(len(columns)):
-                scores[f, 0], scores[f, 1], scores[f, 2] = _score_feature(
-                    columns[f],
-                    order[f],
-                    levels[f],
-                    labels,
-                    weight,
-                    counts,
-                    min_leaf,
-                    by_ratio,
-                    table,
-                )
-            feature = _choose(scores, by_ratio)
-        if feature < 0:
-            nodes.append((node, -1, np.nan, 0, 0, counts))
+@mlw.kernel(**INNER)
+def _route_categories(
+    lane: Array, count: int, levels: int, plan: Plan, work: Work, route: Array, codes: Array
+) -> int:
+    """List the categories that have a branch in `codes`, and return how many they are."""
+    branch_of, listed = work.order, 0
+    lists_all = not plan.binary and levels <= MOST_EMPTY_BRANCHES
+    for code in range(levels if lists_all else 0):
+        codes[code], listed = code, code + 1
+    excess = 0.0
+    for group in range(count):
+        excess += work.groups[group, WEIGHT] * (1 if work.chosen[group] else -1)
+    for group in range(count):
+        code = work.group_codes[group]
+        if lists_all and code != GAP:
+            branch_of[group] = code
+        elif plan.binary and work.chosen[group] == (excess > 0):
+            # The larger subset is left unlisted, so that it takes the unseen categories.
+            branch_of[group] = 1
+        else:
+            branch_of[group] = 0 if plan.binary else listed
+            codes[listed], listed = code, listed + 1
+    group = 0
+    for position in range(len(lane)):
+        group += position > 0 and (lane[position] ^ lane[position - 1]) > ROW
+        route[lane[position] & ROW] = branch_of[group] if group < count else _EVERY_BRANCH
+    return listed
+
+
+@mlw.kernel(**INNER)
+def lay_out(
+    lane: Array, route: Array, amounts: Array, start: int, children: Array, shares: Array
+) -> int:
+    """Give each child a stretch from `start`, and its share of the rows that take every branch.
+
+    Returns how many rows do that.
+    """
+    for branch in range(len(children)):
+        children[branch, END], shares[branch] = 0, 0.0
+    shared, known = 0, 0.0
+    for position in range(len(lane)):
+        row = lane[position] & ROW
+        if route[row] < 0:
+            shared += 1
+        else:
+            children[route[row], END] += 1
+            shares[route[row]] += amounts[row, WEIGHT]
+            known += amounts[row, WEIGHT]
+    for branch in range(len(children)):
+        size = children[branch, END] + (shared if shares[branch] > 0 else 0)
+        children[branch, START], children[branch, END] = start, start + size
+        shares[branch] /= known
+        start += size
+    return shared
+
+
+@mlw.kernel(**INNER)
+def deal(
+    entries: Array, route: Array, children: Array, shares: Array, cursors: Array, lane: Array
+) -> None:
+    """Copy entries to their children's stretches of a lane, in order."""
+    for branch in range(len(children)):
+        cursors[branch] = children[branch, START]
+    for position in range(len(entries)):
+        entry = entries[position]
+        branch = route[entry & ROW]
+        if branch >= 0:
+            lane[cursors[branch]] = entry
+            cursors[branch] += 1
             continue
-        threshold, sizes = scores[feature, 2], np.zeros(max(levels[feature], 2))
-        for row in order[0]:
-            value = columns[feature, row]
-            route[row] = -1 if np.isnan(value) else branch_of(value, threshold)
-            if route[row] >= 0:
-                sizes[route[row]] += weight[row]
-        nodes.append((node, feature, threshold, next_node, len(sizes), counts))
-        for branch in range(len(sizes)):
-            kept, kept_weights = _child(order, weight, route, branch, sizes[branch] / sizes.sum())
-            pending.append((next_node + branch, depth + 1, kept, kept_weights))
-        next_node += len(sizes)
-    return nodes
+        for branch in range(len(children)):
+            if shares[branch] > 0:
+                lane[cursors[branch]] = entry
+                cursors[branch] += 1
 
 
-def grow(
-    columns: Array, order: Array, levels: Array, labels: Array, weights: Array,
-    classes: int, min_leaf: int, max_depth: int, by_ratio: bool,
-) -> list[Array]:  # fmt: skip
-    """The arrays of a `TreeModel`. `levels` is each feature's number of categories, or 0."""
-    whole = np.arange(len(labels) + 1.0)
-    table = whole * np.log2(np.maximum(whole, 1))
-    nodes = _grow(
-        columns, order, levels, labels, weights, classes, min_leaf, max_depth, by_ratio, table
-    )
-    return [np.array(field) for field in zip(*sorted(nodes, key=lambda n: n[0]), strict=True)][1:]
+@mlw.kernel(**INNER)
+def share_out(
+    lane: Array, route: Array, amounts: Array, children: Array, shares: Array, parts: Array
+) -> None:
+    for branch in range(len(children)):
+        for position in range(children[branch, START], children[branch, END]):
+            row = lane[position] & ROW
+            parts[position] = amounts[row, SIZE] * (shares[branch] if route[row] < 0 else 1.0)
+
+
+@mlw.kernel(**INNER)
+def _halve(lane: Array, route: Array, spare: Array) -> None:
+    """`deal` for two branches that share no row: in place, and with no jump to mispredict."""
+    left = right = np.uint64(0)
+    for position in range(len(lane)):
+        entry = lane[position]
+        side = np.uint64(route[entry & ROW])
+        lane[left] = spare[right] = entry
+        left += np.uint64(1) - side
+        right += side
+    rest = lane[left:]
+    for position in range(len(rest)):
+        rest[position] = spare[position]
+
+
+@mlw.kernel(**OUTER)
+def grow(rows: int, sample: Sample, plan: Plan, work: Work, room: Room, tree: Nodes) -> int:
+    """Returns how many nodes the tree has, or what it needs more room for."""
+    lanes, places, route, features = sample.lanes, room.places, room.route, len(sample.levels)
+    places[0, START], places[0, END], places[0, DEPTH], room.pending[0] = 0, rows, 0, 0
+    waiting, used, listed = 1, 1, 0
+    while waiting:
+        waiting -= 1
+        at = room.pending[waiting]
+        node, tally = tree.nodes[at], tree.tallies[at]
+        start, end, depth = places[at, START], places[at, END], places[at, DEPTH]
+        if start == end:
+            continue
+        is_mixed, is_plain = _take_rows(
+            lanes[0, start:end], sample.parts[start:end], sample, plan.criterion == VARIANCE, work,
+            tally,
+        )  # fmt: skip
+        if not is_mixed or depth >= plan.max_depth or tally[SIZE] < 2 * plan.min_leaf - 1e-6:
+            continue
+
+        scores = room.scores[at if len(room.scores) > 1 else 0]
+        before, chosen = cost_of(work.tallies[NODE_TALLY], plan), -1
+        for turn in range(features + 1):
+            if turn == features:
+                # A chosen category takes a second turn, to have its groups in `work` again.
+                chosen = _choose(scores, sample.averaged, plan)
+                if chosen < 0 or not sample.levels[chosen]:
+                    break
+            f = turn if turn < features else chosen
+            scores[f, 0], scores[f, 1], room.cuts[f, 0], room.cuts[f, 1] = best_split(
+                lanes[f, start:end], sample.levels[f] > 0, before, is_plain, plan, work
+            )
+        if chosen < 0:
+            continue
+
+        lane, cut, levels = lanes[chosen, start:end], room.cuts[chosen, 0], sample.levels[chosen]
+        most = 2 + (cut + min(levels, MOST_EMPTY_BRANCHES) if levels else 0)
+        if used + most > len(tree.nodes) or listed + most > len(tree.codes):
+            return NEEDS_NODES
+        branches, node["codes_from"] = 2, listed
+        if levels:
+            count = _route_categories(lane, cut, levels, plan, work, route, tree.codes[listed:])
+            branches, listed = 2 if plan.binary else count + 1, listed + count
+        else:
+            node["gaps"] = _route_numbers(lane, cut, room.cuts[chosen, 1], plan, route, places[at])
+        node["feature"], node["first"], node["branches"] = chosen, used, branches
+        node["codes_to"] = listed
+
+        children = places[used : used + branches]
+        shared = lay_out(lane, route, work.amounts, start, children, room.shares)
+        if children[branches - 1, END] > lanes.shape[1]:
+            return NEEDS_LANES
+        for f in range(features if depth + 1 < plan.max_depth else 1):
+            if branches == 2 and not shared:
+                _halve(lanes[f, start:end], route, work.spare)
+                continue
+            entries, lane = work.spare[: end - start], lanes[f, start:end]
+            for position in range(len(entries)):
+                entries[position] = lane[position]
+            deal(entries, route, children, room.shares, room.cursors, lanes[f])
+        share_out(lanes[0], route, work.amounts, children, room.shares, sample.parts)
+        for branch in range(branches):
+            children[branch, DEPTH], room.pending[waiting + branch] = depth + 1, used + branch
+        waiting, used = waiting + branches, used + branches
+    return used
+
+
+@mlw.kernel(**OUTER)
+def fill_lane(everyone: Array, is_used: Array, lane: Array) -> None:
+    """Keep the entries of the rows in use. The lane has one place more than they need."""
+    filled = np.uint64(0)
+    for position in range(len(everyone)):
+        lane[filled] = everyone[position]
+        filled += np.uint64(is_used[everyone[position] & ROW])

@@ -1,50 +1,221 @@
-"""A grown tree, as arrays with one entry for each node."""
+"""A finished tree, and how it answers."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_trees.layout import MEAN, NODE, SIZE, SQUARES, SUMS, WEIGHT
+
+TIE = 1e-9
+"""Classes whose chances differ by less are tied, and the first of them is the answer."""
+_CELLS_AT_ONCE = 65_536
+_FEWEST_ROWS_FOR_THREADS = 50_000
 
 
 @dataclass
 class TreeModel(mlw.Model):
-    """Node 0 is the root. A node's children are adjacent, and come after it."""
+    """The arrays are as `layout` describes them, with the nodes numbered level by level."""
 
-    feature: mlw.Array
-    threshold: mlw.Array
-    """Values up to it take the first branch. NaN where there is a branch for each category."""
-    first_child: mlw.Array
-    branches: mlw.Array
-    """0 for a leaf."""
-    counts: mlw.Array
-    """The weight of each class among the node's rows."""
+    formats = ("rules", "python", "sql", "dot")
 
-    @property
+    nodes: Array
+    codes: Array
+    tallies: Array
+    regress: bool
+    shares_gaps: bool
+    class_weights: Array
+    """The mean weight of each class's rows, by which a tally is turned back into rows."""
+    had_gaps: Array
+    """Which features had missing values in training, and so have rules that mention them."""
+    window: Array | None = None
+    """The positions of the rows that it was grown on, if not all."""
+
+    @cached_property
+    def parents(self) -> Array:
+        return np.append(-1, np.repeat(np.arange(len(self.nodes)), self.nodes["branches"]))
+
+    @cached_property
     def depth(self) -> int:
-        depths = np.zeros(len(self.feature), int)
-        for node in np.flatnonzero(self.branches):
-            depths[self.children(node)] = depths[node] + 1
-        return int(depths.max())
+        depth, at = 0, len(self.nodes) - 1
+        while at:
+            depth, at = depth + 1, self.parents[at]
+        return depth
 
-    def children(self, node: int | np.integer) -> slice:
-        return slice(self.first_child[node], self.first_child[node] + self.branches[node])
+    @cached_property
+    def is_empty(self) -> Array:
+        return np.asarray(self.tallies[:, WEIGHT] <= 0)
 
-    def predict(self, rows: mlw.Rows) -> mlw.Array:
-        return np.asarray(self.probabilities(rows).argmax(axis=1))
+    @cached_property
+    def sources(self) -> Array:
+        """The node that answers for each: itself or, if no training row came there, its parent."""
+        return np.where(self.is_empty, self.parents, np.arange(len(self.nodes)))
 
-    def probabilities(self, rows: mlw.Rows) -> mlw.Array:
-        from mlw_trees.routing import class_shares
+    @cached_property
+    def chances(self) -> Array:
+        tallies = self.tallies[self.sources]
+        return np.asarray(tallies[:, SUMS:] / tallies[:, WEIGHT, None])
 
-        nodes = (self.feature, self.threshold, self.first_child, self.branches, self.counts)
-        return class_shares(feature_matrix(rows), *nodes)
+    @cached_property
+    def answers(self) -> Array:
+        return self.tallies[self.sources, MEAN] if self.regress else likeliest(self.chances)
+
+    @cached_property
+    def shares(self) -> Array:
+        """How much of its parent's weight each node has."""
+        weights = self.tallies[:, WEIGHT]
+        return np.asarray(weights / weights[np.maximum(self.parents, 0)])
+
+    def children(self, at: int) -> range:
+        first = int(self.nodes["first"][at])
+        return range(first, first + int(self.nodes["branches"][at]))
+
+    def listed(self, at: int) -> list[int]:
+        """The codes of the categories that a node's test names."""
+        node = self.nodes[at]
+        return list(self.codes[node["codes_from"] : node["codes_to"]].tolist())
+
+    def reached(self, rows: mlw.Rows) -> Array:
+        """Each row's leaf, or the test at which a missing value sends it down every branch."""
+        from mlw_trees.routing import descend
+
+        self._require_features(rows.schema)
+        features, reached = rows.schema.features, np.empty(len(rows), np.uint32)
+        columns = [(f, features[f], rows.column(features[f])) for f in self._tested]
+        step = max(512, _CELLS_AT_ONCE // len(features))
+
+        def send(starts: range) -> None:
+            values, moving = np.empty((len(features), min(step, len(rows)))), np.empty(step, "u4")
+            for start in starts:
+                part = reached[start : start + step]
+                for line, feature, column in columns:
+                    _copy(feature, column[start : start + step], values[line, : len(part)])
+                descend(values, self.nodes, self.codes, self.shares_gaps, moving, part)
+
+        starts = range(0, len(rows), step)
+        if len(rows) < _FEWEST_ROWS_FOR_THREADS:
+            send(starts)
+        else:
+            context = mlw.current_context()
+            context.in_threads(send, [starts[n :: context.threads] for n in range(context.threads)])
+        return reached
+
+    def predict(self, rows: mlw.Rows) -> Array:
+        reached = self.reached(rows)
+        predicted = self.answers.take(reached)
+        if len(split := self._split_rows(reached)):
+            predicted[split] = likeliest(self._blend(rows.take(split), reached[split]))
+        return predicted
+
+    def probabilities(self, rows: mlw.Rows) -> Array | None:
+        if self.regress:
+            return None
+        reached = self.reached(rows)
+        chances = self.chances.take(reached, axis=0)
+        if len(split := self._split_rows(reached)):
+            chances[split] = self._blend(rows.take(split), reached[split])
+        return chances
+
+    def details(self, rows: mlw.Rows) -> dict[str, Any]:
+        from mlw_trees.rules import Wording
+
+        reached, width = self.reached(rows).astype(np.int64), self.tallies.shape[1]
+        answers = 0 if self.regress else self.predict(rows)
+        cases, case_of = np.unique(reached * width + answers, return_inverse=True)
+        texts = Wording(self, rows.schema).deciding([divmod(c, width) for c in cases.tolist()])
+        return {"rule": pl.Series(texts, dtype=pl.String).gather(case_of)}
+
+    def export(self, format: str, schema: mlw.Schema, table: str) -> str:
+        from mlw_trees import drawing, rules, to_python, to_sql
+
+        match format:
+            case "python":
+                return to_python.module(self, schema)
+            case "sql":
+                return to_sql.query(self, schema, table)
+            case "dot":
+                return drawing.dot(self, schema)
+        return "".join(f"{rule}\n" for rule in rules.Wording(self, schema).rules())
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """Kernels check no bounds, so every index of a stored tree is checked here."""
+        model = cls(**state)
+        if not (model._has_sound_arrays() and model._has_sound_links()):
+            raise ValueError("not a tree")
+        return model
+
+    def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> mlw.Fitted:
+        self._require_features(schema)
+        return super().bind(schema, recipe)
+
+    @cached_property
+    def _tested(self) -> list[int]:
+        return sorted(set(self.nodes["feature"][self.nodes["branches"] > 0].tolist()))
+
+    def _require_features(self, schema: mlw.Schema) -> None:
+        classes = 0 if self.regress else len(self.class_weights)
+        shape = len(schema.features), [len(target.categories) for target in schema.targets]
+        if shape != (len(self.had_gaps), [classes]):
+            raise mlw.Problem("the model is damaged: its tree does not fit its columns")
+
+    def _split_rows(self, reached: Array) -> Array:
+        return np.flatnonzero(self.nodes["branches"][reached] if self.shares_gaps else [])
+
+    def _blend(self, rows: mlw.Rows, starts: Array) -> Array:
+        from mlw_trees.routing import blend
+
+        values = value_lines(rows.schema, rows.whole, rows.numbers)
+        blended, count = np.zeros((len(rows), self.chances.shape[1])), len(self.nodes) + 1
+        room = np.empty(count, np.int64), np.empty(count)
+        blend(values, starts, self.nodes, self.codes, self.shares, self.chances, *room, blended)
+        return blended
+
+    def _has_sound_arrays(self) -> bool:
+        arrays = (self.nodes, self.codes, self.tallies, self.class_weights, self.had_gaps)
+        forms = [(NODE, 1), (np.int32, 1), (np.float64, 2), (np.float64, 1), (np.bool_, 1)]
+        if [(a.dtype, a.ndim) if isinstance(a, np.ndarray) else None for a in arrays] != forms:
+            return False
+        width = SQUARES + 1 if self.regress else SUMS + max(len(self.class_weights), 1)
+        return (
+            isinstance(self.shares_gaps, bool)
+            and not (self.regress and self.shares_gaps)
+            and len(self.nodes) > 0
+            and self.nodes["feature"].max() < len(self.had_gaps)
+            and self.tallies.shape == (len(self.nodes), width)
+            and bool((self.tallies[:, [SIZE, WEIGHT]] >= 0).all())
+            and bool((self.codes >= 0).all())
+        )
+
+    def _has_sound_links(self) -> bool:
+        at = np.flatnonzero(self.nodes["branches"])
+        first, branches, gaps, start, end = (
+            self.nodes[field][at].astype(np.int64)
+            for field in ("first", "branches", "gaps", "codes_from", "codes_to")
+        )
+        is_sound = (first == 1 + np.cumsum(branches) - branches) & (first > at) & (gaps < 2)
+        is_sound &= (branches == 2) | ((branches > 2) & (branches == end - start + 1))
+        is_sound &= (start <= end) & (end <= len(self.codes)) & ~self.is_empty[at]
+        return bool(is_sound.all() and 1 + branches.sum() == len(self.nodes) and ~self.is_empty[0])
 
 
-def feature_matrix(rows: mlw.Rows) -> mlw.Array:
-    """One row for each feature, with NaN for a missing value or an unseen category."""
-    matrix = np.empty((len(rows.schema.features), len(rows)))
-    for line, feature in zip(matrix, rows.schema.features, strict=True):
-        line[:] = rows.column(feature)
-        if feature.categorical:
-            line[line < 0] = np.nan
-    return matrix
+def likeliest(chances: Array) -> Array:
+    return np.asarray((chances >= chances.max(axis=1, keepdims=True) - TIE).argmax(axis=1))
+
+
+def value_lines(schema: mlw.Schema, table: mlw.Table, positions: Array) -> Array:
+    """A line for each feature: numbers or category codes, with NaN for a missing value."""
+    values = np.empty((len(schema.features), len(positions)))
+    for line, feature in zip(values, schema.features, strict=True):
+        _copy(feature, feature.encode(table)[positions], line)
+    return values
+
+
+def _copy(feature: mlw.Variable, encoded: Array, line: Array) -> None:
+    line[:] = encoded
+    if feature.categorical:
+        line[encoded == mlw.MISSING] = np.nan

@@ -1,0 +1,119 @@
+"""A tree as a Python module that needs only the standard library.
+
+The tree is a table that a loop walks, since Python limits how deep `if` statements may nest.
+"""
+
+import datetime
+import math
+from typing import Any
+
+import mlflowlang as mlw
+from mlw_trees.conditions import Among, branches
+from mlw_trees.model import TIE, TreeModel
+
+_HEAD = '''"""A decision tree. Give `predict` a dict of column values, with None for a missing one."""
+
+import datetime
+
+# A leaf is {"answer": ...}. A test names a column, and the nodes that its values lead to.
+'''
+_WALK = """
+
+def _value(row, test):
+    value = row[test["column"]]
+    if value is None or value != value:
+        return None
+    if test["column"] in DATES:
+        moment = datetime.datetime.fromisoformat(str(value)).replace(tzinfo=None)
+        since = moment - datetime.datetime(1970, 1, 1)
+        return since // datetime.timedelta(microseconds=1) / 86_400e6
+    return float(value) if "up_to" in test else value
+
+
+def _next(test, value):
+    if value is None:
+        return test["missing"]
+    if "up_to" in test:
+        return test["then"] if value <= test["up_to"] else test["else"]
+    return test["values"].get(value, test["else"])
+
+
+def predict(row):
+"""
+_ONE_PATH = """    node = NODES[0]
+    while "column" in node:
+        node = NODES[_next(node, _value(row, node))]
+    return node["answer"]
+"""
+_EVERY_PATH = f"""    # A missing value takes every branch, in the shares that the training rows did.
+    votes, pending = [0.0] * len(CLASSES), [(0, 1.0)]
+    while pending:
+        at, part = pending.pop()
+        node = NODES[at]
+        if "column" not in node:
+            votes = [vote + part * chance for vote, chance in zip(votes, node["chances"])]
+            continue
+        value = _value(row, node)
+        shares = node["missing"] if value is None else {{_next(node, value): 1.0}}
+        pending += [(child, part * share) for child, share in shares.items()]
+    enough = max(votes) - {TIE}
+    return next(name for name, vote in zip(CLASSES, votes) if vote >= enough)
+"""
+
+
+def module(model: TreeModel, schema: mlw.Schema) -> str:
+    lines, shown = ["NODES = {"], [0]
+    for at in shown:
+        if model.nodes["branches"][at]:
+            node = _test(model, schema, at)
+            shown += [child for child, _ in branches(model, at)]
+        else:
+            answer = model.answers[at].item()
+            node = {"answer": answer if model.regress else schema.target.categories[answer]}
+            if model.shares_gaps:
+                node["chances"] = model.chances[at].tolist()
+        lines.append(f"    {at}: {_literal(node)},")
+    lines += ["}", f"DATES = {[f.name for f in schema.features if f.kind == 'date']!r}"]
+    if model.shares_gaps:
+        lines.append(f"CLASSES = {_literal(schema.target.categories)}")
+    return (
+        _HEAD + "\n".join(lines) + "\n" + _WALK + (_EVERY_PATH if model.shares_gaps else _ONE_PATH)
+    )
+
+
+def _test(model: TreeModel, schema: mlw.Schema, at: int) -> dict[str, Any]:
+    feature, found = schema.features[model.nodes["feature"][at]], list(branches(model, at))
+    test: dict[str, Any] = {"column": feature.name}
+    if feature.categorical:
+        test["values"] = {
+            _key(feature.categories[code]): child
+            for child, condition in found[:-1]
+            if isinstance(condition, Among)
+            for code in sorted(condition.codes)
+        }
+    else:
+        test |= {"up_to": float(model.nodes["threshold"][at]), "then": found[0][0]}
+    test["else"] = found[-1][0]
+    if model.shares_gaps:
+        test["missing"] = {c: float(model.shares[c]) for c, _ in found if not model.is_empty[c]}
+    else:
+        test["missing"] = next(child for child, condition in found if condition.takes_gaps)
+    return test
+
+
+def _key(value: Any) -> Any:
+    """Dates as the module's `_value` gives them."""
+    if not isinstance(value, datetime.date):
+        return value
+    since = datetime.datetime.fromisoformat(str(value)) - datetime.datetime(1970, 1, 1)
+    return since // datetime.timedelta(microseconds=1) / 86_400e6
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_literal, value)) + "]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    return repr(value)

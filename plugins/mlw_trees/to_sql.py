@@ -1,0 +1,121 @@
+"""A tree as one SELECT.
+
+There is one flat WHEN for each leaf, since databases limit how deep expressions may nest.
+"""
+
+import math
+from typing import Any
+
+import mlflowlang as mlw
+from mlw_trees.conditions import Among, Condition, Path, moment, paths
+from mlw_trees.model import TIE, TreeModel
+
+_LONGEST_CHAIN = 50
+
+
+def query(model: TreeModel, schema: mlw.Schema, table: str) -> str:
+    leaves = [(at, path) for at, path in paths(model) if not model.nodes["branches"][at]]
+    source = ".".join(map(_name, table.split(".")))
+    if len(leaves) == 1:
+        return f"SELECT t.*, {_answer(model, schema, 0)} AS prediction\nFROM {source} AS t\n"
+    lines = ["SELECT t.*,", "  CASE"]
+    for at, path in leaves:
+        tests = [_holds(schema.features[f], condition) for f, condition in path.items()]
+        lines.append(f"    WHEN {_chain(tests, ' AND ')} THEN {_answer(model, schema, at)}")
+    if model.shares_gaps:
+        lines += _vote(model, schema, leaves)
+    return "\n".join([*lines, "  END AS prediction", f"FROM {source} AS t", ""])
+
+
+def _vote(model: TreeModel, schema: mlw.Schema, leaves: list[tuple[int, Path]]) -> list[str]:
+    """For a row that no rule takes: each leaf votes with the part of the row that reaches it."""
+    terms: dict[int, list[str]] = {}
+    shares = _shares_by_feature(model)
+    for at, path in leaves:
+        reach = _chain(
+            [
+                f"CASE WHEN {_column(schema.features[f])} IS NULL THEN {_real(shares[at][f])} "
+                f"WHEN {_holds(schema.features[f], condition)} THEN 1 ELSE 0 END"
+                for f, condition in path.items()
+            ],
+            " * ",
+        )
+        for label, chance in enumerate(model.chances[at].tolist()):
+            if chance > 0:
+                terms.setdefault(label, []).append(f"{_real(chance)} * {reach}")
+    labels = sorted(terms)
+    lines = ["    -- A missing value takes every branch, in the shares that the training rows did."]
+    lines.append("    ELSE (SELECT CASE")
+    for position, label in enumerate(labels):
+        beats = [f"votes.v{label} >= votes.v{other} - {TIE}" for other in labels[position + 1 :]]
+        answer = _literal(schema.target.categories[label])
+        lines.append(f"      WHEN {_chain(beats, ' AND ') or '1 = 1'} THEN {answer}")
+    plus = "\n        + "
+    sums = ",\n".join(f"        {_chain(terms[label], plus)} AS v{label}" for label in labels)
+    return [*lines, "      END FROM (SELECT", sums, "      ) AS votes)"]
+
+
+def _shares_by_feature(model: TreeModel) -> list[dict[int, float]]:
+    """For each node, the part of a row that is left by the tests of a feature that it lacks."""
+    shares: list[dict[int, float]] = [{}]
+    features = model.nodes["feature"].tolist()
+    for parent, share in zip(model.parents[1:].tolist(), model.shares[1:].tolist(), strict=True):
+        above, feature = shares[parent], features[parent]
+        shares.append(above | {feature: above.get(feature, 1.0) * share})
+    return shares
+
+
+def _holds(feature: mlw.Variable, condition: Condition) -> str:
+    column = _column(feature)
+    if not condition.takes_values:
+        return f"{column} IS NULL" if condition.takes_gaps else "1 = 0"
+    if isinstance(condition, Among):
+        values = ", ".join(_literal(feature.categories[code]) for code in sorted(condition.codes))
+        tests = [f"{column} {'NOT IN' if condition.negated else 'IN'} ({values})"] * bool(values)
+    else:
+        tests = [
+            f"{column} {sign} {_bound(bound, feature)}"
+            for sign, bound in ((">", condition.low), ("<=", condition.high))
+            if bound is not None
+        ]
+    test = " AND ".join(tests) or f"{column} IS NOT NULL"
+    return f"({test} OR {column} IS NULL)" if condition.takes_gaps else test
+
+
+def _chain(terms: list[str], operator: str) -> str:
+    """Long chains are bracketed in groups, which keeps the expression shallow."""
+    while len(terms) > _LONGEST_CHAIN:
+        starts = range(0, len(terms), _LONGEST_CHAIN)
+        terms = [f"({operator.join(terms[at : at + _LONGEST_CHAIN])})" for at in starts]
+    return operator.join(terms)
+
+
+def _answer(model: TreeModel, schema: mlw.Schema, at: int) -> str:
+    answer = model.answers[at].item()
+    return _literal(answer if model.regress else schema.target.categories[answer])
+
+
+def _bound(value: float, feature: mlw.Variable) -> str:
+    return _literal(moment(value) if feature.kind == "date" else value)
+
+
+def _column(feature: mlw.Variable) -> str:
+    # Unqualified, SQLite would take the name of an absent column for text.
+    return f"t.{_name(feature.name)}"
+
+
+def _name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _real(value: float) -> str:
+    """With an exponent, so that it is a float and not a decimal whose digits could overflow."""
+    return repr(value) if "e" in repr(value) else f"{value!r}e0"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return repr(value) if math.isfinite(value) else f"{'-' * (value < 0)}9e999"
+    return "'" + str(value).replace("'", "''") + "'"

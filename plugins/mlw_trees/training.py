@@ -1,0 +1,181 @@
+"""Prepares rows for the growing kernel, and reads its tree back."""
+
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_trees import growing
+from mlw_trees.layout import GAP, GINI, NODE, ROW, SQUARES, SUMS, VARIANCE, Nodes, Plan, Work
+
+_LIGHTEST = 1e-60
+_FEWEST_CELLS_FOR_THREADS = 200_000
+_FIRST_TALLY_CELLS = 8_000_000
+_MANY_VALUED = 0.3
+_LOWEST = -1e308
+
+
+class Grown(NamedTuple):
+    tree: Nodes
+    scores: Array
+    """If traced: the gain and the merit of each feature at each node, NaN where none was tried."""
+
+
+class Training:
+    """Weighted rows, in arrays that are indexed by position in the whole table.
+
+    So the table's features are sorted once for all folds, variants and rounds of boosting.
+    """
+
+    def __init__(self, rows: mlw.Rows, weights: Array) -> None:
+        self.rows, self.schema = rows, rows.schema
+        self.regress = rows.schema.task == "regress"
+        self.classes = len(rows.schema.target.categories) or 1
+        everyone, numbers = len(rows.whole), rows.numbers
+        scaled = np.maximum(weights / weights.max(), _LIGHTEST * (weights > 0))
+        self.parts = np.bincount(numbers, scaled > 0, everyone)
+        """How many times each row was given, unless it has no weight."""
+        self.weights = np.bincount(numbers, scaled, everyone) / np.maximum(self.parts, 1)
+        self.weights *= self.parts.sum() / scaled.sum()
+        self.used = np.flatnonzero(self.parts)
+        self.labels = np.zeros(everyone, np.uint16)
+        self.targets = np.zeros(everyone if self.regress else 0)
+        (self.targets if self.regress else self.labels)[numbers] = rows.y
+
+    @cached_property
+    def levels(self) -> Array:
+        features = self.schema.features
+        return np.array([max(len(f.categories), f.categorical) for f in features], np.int64)
+
+    @cached_property
+    def has_gaps(self) -> Array:
+        return np.array([lane[-1] >> 32 == GAP for lane in self._lanes])
+
+    def grow(self, plan: Plan, traced: bool = False) -> Grown:
+        rows, width = len(self.used), SQUARES + 1 if self.regress else SUMS + self.classes
+        lanes = self._lanes
+        length = rows * (3 if plan.shares_gaps and self.has_gaps.any() else 1) + 1
+        count = min(4 * rows, 4 ** min(plan.max_depth, 16), _FIRST_TALLY_CELLS // width) + 256
+        work = self._work(plan)
+        while True:
+            each_node = NODE.itemsize + 8 * (width + 6) + 16 * len(lanes) * traced
+            mlw.reserve(8 * length * (len(lanes) + 1) + count * each_node, "growing this tree")
+            tree = Nodes(np.zeros(count, NODE), np.empty(count, np.int32), np.zeros((count, width)))
+            room = self._room(count, traced)
+            used = growing.grow(rows, self._sample(lanes, length), plan, work, room, tree)
+            if used > 0:
+                break
+            length *= 4 if used == growing.NEEDS_LANES else 1
+            count *= 4 if used == growing.NEEDS_NODES else 1
+        nodes = tree.nodes[:used]
+        self._set_thresholds(nodes, room.places, on_a_value=plan.shares_gaps)
+        codes = tree.codes[: nodes["codes_to"].max()]
+        return Grown(Nodes(nodes, codes, tree.tallies[:used]), room.scores[:used])
+
+    @cached_property
+    def _lanes(self) -> list[Array]:
+        whole, features = self.rows.whole, self.schema.features
+
+        def lane_of(feature: mlw.Variable) -> Array:
+            return whole.remember(("lane", feature), partial(_sorted_lane, feature, whole))
+
+        if len(whole) * len(features) < _FEWEST_CELLS_FOR_THREADS:
+            return list(map(lane_of, features))
+        return mlw.current_context().in_threads(lane_of, features)
+
+    def _sample(self, everyone: list[Array], length: int) -> growing.Sample:
+        lanes, parts = np.empty((len(everyone), length), np.int64), np.empty(length)
+        rows, is_used = len(self.used), self.parts > 0
+        for whole_lane, lane in zip(everyone, lanes, strict=True):
+            growing.fill_lane(whole_lane, is_used, lane)
+        parts[:rows] = self.parts[lanes[0, :rows] & ROW]
+        averaged = self.levels < _MANY_VALUED * rows
+        averaged |= not averaged.any()
+        return growing.Sample(lanes, parts, self.weights, self.targets, self.levels, averaged)
+
+    def _work(self, plan: Plan) -> Work:
+        rows, groups = len(self.used), int(self.levels.max()) + 1
+        width = SUMS + self.classes
+        mlw.reserve(8 * groups * width, f"{groups - 1:,} categories by {self.classes:,} classes")
+        return Work(
+            self.labels,
+            np.empty((len(self.labels), 3)),
+            *_tables(rows.bit_length(), plan.criterion in (GINI, VARIANCE)),
+            counts=np.empty((self.classes, 2), np.uint32),
+            costs=np.empty(rows),
+            spare=np.empty(rows, np.int64),
+            tallies=np.zeros((4, width)),
+            groups=np.zeros((groups, width)),
+            group_codes=np.empty(groups, np.int64),
+            order=np.empty(groups, np.int64),
+            chosen=np.zeros(groups, bool),
+        )
+
+    def _room(self, nodes: int, traced: bool) -> growing.Room:
+        features, branches = len(self.levels), int(self.levels.max()) + 2
+        return growing.Room(
+            places=np.empty((nodes, 5), np.int64),
+            pending=np.empty(nodes, np.int64),
+            route=np.empty(len(self.labels), np.int32),
+            shares=np.empty(branches),
+            cursors=np.empty(branches, np.uint64),
+            scores=np.full((nodes if traced else 1, features, 2), np.nan),
+            cuts=np.empty((features, 2), np.int64),
+        )
+
+    def _set_thresholds(self, nodes: Array, places: Array, on_a_value: bool) -> None:
+        """Halfway between the two sides or, as in C4.5, the last training value up to there."""
+        tests = np.flatnonzero((nodes["branches"] > 0) & (nodes["codes_from"] == nodes["codes_to"]))
+        tested = nodes["feature"][tests]
+        for position in set(tested.tolist()):
+            at, feature = tests[tested == position], self.schema.features[position]
+            values = feature.encode(self.rows.whole)
+            low, high = values[places[at, growing.BELOW]], values[places[at, growing.ABOVE]]
+            with np.errstate(invalid="ignore"):
+                wanted = low / 2 + high / 2
+            if on_a_value:
+                known = np.sort(values[self.used])
+                # Rounding must not put a value that is exactly halfway on the far side.
+                wanted = known[np.searchsorted(known, wanted + 1e-12 * abs(wanted), "right") - 1]
+            elif feature.kind == "date":
+                wanted = np.floor(wanted)
+            else:
+                wanted = np.array([float(f"{middle:.12g}") for middle in wanted.tolist()])
+            thresholds = np.where((low <= wanted) & (wanted < high), wanted, low)
+            thresholds[(thresholds == -np.inf) & (high > _LOWEST)] = _LOWEST
+            thresholds[np.isnan(high)] = np.inf
+            nodes["threshold"][at] = thresholds
+
+
+def _sorted_lane(feature: mlw.Variable, table: mlw.Table) -> Array:
+    values = feature.encode(table)
+    if feature.categorical:
+        codes = np.where(values < 0, GAP, values).astype(np.int64)
+        return np.sort(codes << 32 | np.arange(len(values)))
+    is_gap = np.isnan(values)
+    if is_gap.any():
+        # NumPy's fast sort is only for arrays without NaN.
+        known = np.flatnonzero(~is_gap)
+        order = known[np.argsort(values[known])]
+    else:
+        order = np.argsort(values)
+    ordered = values[order]
+    ranks = np.cumsum(ordered[1:] != ordered[:-1])
+    ranks <<= 32
+    order[1:] |= ranks
+    return np.concatenate([order, GAP << 32 | np.flatnonzero(is_gap)]) if is_gap.any() else order
+
+
+def _tables(bits: int, squares: bool) -> tuple[Array, Array]:
+    return (_small_tables if bits <= 16 else _new_tables)(bits, squares)
+
+
+def _new_tables(bits: int, squares: bool) -> tuple[Array, Array]:
+    counts = np.arange(2.0**bits + 1)
+    terms = counts * (counts if squares else np.log2(np.maximum(counts, 1)))
+    return np.diff(terms), terms
+
+
+_small_tables = lru_cache(_new_tables)
