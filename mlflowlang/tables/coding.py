@@ -27,6 +27,14 @@ def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
                 return codes, distinct
             codes[rare] = len(distinct) + np.arange(len(rare))
             return _recoded(codes, pl.concat([distinct, series.gather(rare)]))
+    elif series.dtype == pl.Int64 and len(series) >= MANY_ROWS and not series.has_nulls():
+        numbers = series.to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < 4 * len(numbers):
+            offsets, seen = numbers - low, np.zeros(high - low + 1, bool)
+            seen[offsets] = True
+            ranks = np.cumsum(seen, dtype=np.int32) - 1
+            return ranks.take(offsets), pl.Series(series.name, np.flatnonzero(seen) + low)
     return _factorised(series)
 
 

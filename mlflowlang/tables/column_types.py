@@ -1,10 +1,10 @@
 """Gives every column of a table its type, letting the clear columns settle the doubtful ones."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
-import numpy as np
 import polars as pl
 
 from mlflowlang.diagnostics import Problem, suggest
@@ -41,6 +41,11 @@ def typed_table(columns: Sequence[Column], reading: Reading, raw: RawTable) -> T
             guesses[name] = Guess(found.choices[style], style, note=found.note)
         elif found.doubt and (name in forced or not reading.expected):
             raise _located(found.doubt, name, raw)
+        elif name not in forced and not reading.expected and dates.are_serials(found.column):
+            hint = f'say which: types {{ "{name}" = "date" }} or types {{ "{name}" = "number" }}'
+            at = int(found.column.is_not_null().arg_true()[0])
+            message = f"{found.column[at]} could be a date that a spreadsheet wrote as a number"
+            raise _located(Doubt(at, message, hint), name, raw)
     styles = {name: found.style for name, found in guesses.items() if found.style}
     raw.notes += [found.note for found in guesses.values() if found.note]
     raw.notes += [note for style, note in _REMARKABLE_STYLES.items() if style in styles.values()]
@@ -56,7 +61,7 @@ def prepared(column: pl.Series) -> Column:
     """Text as `Cells`, and anything else in the one dtype that tables use for its kind."""
     dtype = column.dtype
     if dtype == pl.Float64:
-        return column.fill_nan(None) if np.isnan(column.sum()) else column
+        return column.fill_nan(None) if math.isnan(column.sum()) else column
     if dtype == pl.String:
         return Cells(column)
     if dtype in (pl.Int64, pl.Boolean, pl.Date) or dtype.is_nested():
@@ -157,8 +162,7 @@ def _recipe(columns: list[pl.Series], reading: Reading, styles: Mapping[str, str
 def _is_counter(column: pl.Series) -> bool:
     if not column.dtype.is_integer() or len(column) < 2 or column.has_nulls():
         return False
-    numbers = column.to_numpy()
-    low = int(numbers.min())
-    if int(numbers.max()) - low != len(numbers) - 1:
+    low, high = cast(int, column.min()), cast(int, column.max())
+    if high - low != len(column) - 1:
         return False
     return (low in (0, 1) or column.is_sorted()) and column.n_unique() == len(column)

@@ -127,9 +127,12 @@ def _plain(name: str, cell: Any) -> Any:
         return datetime.datetime.combine(cell.date(), cell.timetz())
     if isinstance(cell, datetime.timedelta):
         return cell.total_seconds() / 86_400
-    for kinds, plain in ((tuple, list), (str | datetime.time, str), (Real | Decimal, float)):
-        if isinstance(cell, kinds):
-            return plain(cell)
+    if isinstance(cell, tuple):
+        return list(cell)
+    if isinstance(cell, str | datetime.time):
+        return str(cell)
+    if isinstance(cell, Real | Decimal):
+        return float(cell)
     raise Problem(f'column "{name}" holds a {type(cell).__name__}, which a table cannot')
 
 

@@ -1,5 +1,7 @@
 """Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 and 31 Jan 2024, with any time."""
 
+import re
+
 import polars as pl
 
 from mlflowlang.diagnostics import Problem
@@ -21,11 +23,18 @@ _PARTS = (
 )
 _LAST_SHORT_YEAR = 49
 _SERIAL_OF_1970 = 25_569
+_SERIAL_OF_2050 = 54_789
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])date($|[\W_])|^day$")
+_ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 
 
 def parse(words: pl.Series, order: str, written_as: str | None = None) -> pl.Series:
     """The dates, and a gap for any other word. Times with an offset are given in UTC."""
-    known = by_format(words, written_as or "%Y-%m-%d")
+    first, *others = [written_as] if written_as else _ISO_FORMATS
+    known = by_format(words, first)
+    for other in others:
+        if known.null_count() > words.null_count():
+            known = known.fill_null(by_format(words, other))
     if known.null_count() > words.null_count():
         known = known.fill_null(_spelled(words, order))
     return tidy(known)
@@ -52,6 +61,13 @@ def from_numbers(numbers: pl.Series) -> pl.Series:
     days = numbers.set(~numbers.is_between(10_000, 80_000).fill_null(False), None)
     seconds = ((days - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
     return tidy(compact.fill_null((seconds * 1_000_000).cast(MOMENT)))
+
+
+def are_serials(column: pl.Series) -> bool:
+    """Whether a column is named as a date, and holds what a spreadsheet's days would be."""
+    if not (_DATE_NAME.search(column.name) and column.dtype.is_numeric() and column.count()):
+        return False
+    return column.is_between(_SERIAL_OF_1970, _SERIAL_OF_2050).all()
 
 
 def tidy(moments: pl.Series) -> pl.Series:

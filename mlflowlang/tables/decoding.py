@@ -1,5 +1,7 @@
 """The text of a file."""
 
+import math
+
 from mlflowlang.diagnostics import Problem
 from mlflowlang.tables.options import Reading
 
@@ -11,13 +13,17 @@ def as_utf8(content: bytes, reading: Reading) -> tuple[bytes, list[str]]:
     """A file's text in UTF-8 without a byte-order mark, and a note if its encoding is a guess."""
     from charset_normalizer import from_bytes
 
-    best = from_bytes(
+    matches = from_bytes(
         content,
         cp_isolation=[reading.encoding] if reading.encoding else _CANDIDATES,
-        threshold=100,
+        # Tables look messy, and their English headers say nothing of the language of their cells.
+        threshold=math.inf if reading.encoding else 2.0,
+        language_threshold=1.0,
+        steps=32,
         preemptive_behaviour=False,
         enable_fallback=False,
-    ).best()
+    )
+    best = min(matches, key=lambda match: (match.encoding != "utf_8", match.chaos), default=None)
     if best is None:
         known = reading.encoding or "UTF-8, UTF-16 or a Western or Greek encoding"
         hint = 'name its encoding, as in encoding = "cp1250"'

@@ -76,7 +76,7 @@ class _Column:
         self.key = self.name if self.name.isidentifier() else f'"{self.name}"'
         words = cells.words.str.strip_chars()
         if (words.str.len_bytes() != words.str.len_chars()).any():
-            words = words.str.normalize("NFC")
+            words = words.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
         if words.str.contains("\r", literal=True).any():
             words = words.str.replace_all(r"\r\n?", "\n")
         self.words = _without(words, words.is_in([*ALWAYS_MISSING, *reading.missing]))

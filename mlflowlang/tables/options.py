@@ -46,7 +46,7 @@ class RawTable:
     row_numbers: Array | None = None
     """What messages call each row, if not 1, 2, 3 and so on."""
     english_marks: str = "."
-    """Which of `1.234` and `1,234` this format lets us read as in English, if nothing else tells."""
+    """Which of `1.234` and `1,234` is read as in English, if nothing else in the file tells."""
 
     def row_number(self, position: int) -> int:
         return position + 1 if self.row_numbers is None else int(self.row_numbers[position])

@@ -11,7 +11,8 @@ import mlflowlang as mlw
 from mlw_data.header import excerpt, is_figure
 
 _TOTAL = re.compile(
-    r"((grand |sub-? ?)?totals?|totale|totaal|sum|summe|gesamt|average|mean|(γενικ[οό] )?σ[υύ]νολ[οα])"
+    r"((grand |sub-? ?)?totals?|totale|totaal|sum|summe|gesamt|average|mean"
+    r"|(γενικ[οό] )?σ[υύ]νολ[οα])"
     r"\s?(\(.*\))?:?",
     re.I,
 )
@@ -25,12 +26,8 @@ def named(raw: mlw.RawTable, header: Sequence[str], reading: mlw.Reading) -> mlw
     names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in header]
     empty = _empty_rows(raw.frame)
     notes_below = _footnotes(raw.frame, empty)
-    if len(
-        inside := np.flatnonzero(empty[: len(empty) - np.argmin(empty[::-1])])
-        if empty.any()
-        else ()
-    ):
-        raw.notes.append(f"skipped {mlw.counted(len(inside), 'empty row')}")
+    if inside := np.count_nonzero(np.trim_zeros(~empty, "b") == 0) if empty.any() else 0:
+        raw.notes.append(f"skipped {mlw.counted(int(inside), 'empty row')}")
     notes_below = notes_below[~empty]
     _keep(raw, ~empty)
     _settle(raw, notes_below, "is a note below the table", reading)
@@ -153,4 +150,4 @@ def _is_total(above: pl.DataFrame, cells: list[str]) -> bool:
 def _adds_up(column: pl.Series, total: str) -> bool:
     cells = pl.concat([column.cast(pl.String), pl.Series([total])]).str.strip_chars()
     numbers = cells.str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0).to_numpy()
-    return np.count_nonzero(numbers) > 2 and bool(np.isclose(numbers[:-1].sum(), numbers[-1]))
+    return bool(np.count_nonzero(numbers) > 2 and np.isclose(numbers[:-1].sum(), numbers[-1]))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 import mlflowlang as mlw
@@ -24,14 +25,15 @@ def regular_columns(
     """
     names = [str(at) for at in range(len(rows[0]))]
     if _BYTES_PER_CELL * len(names) * len(text) > _LARGE_FILE:
-        lines = text.count(b"\n")
+        lines = _count(text, "\n")
         mlw.reserve(_BYTES_PER_CELL * len(names) * lines, f"{lines:,} rows of {len(names):,} cells")
+    gaps = [gap for gap in _GAPS if gap and any(gap in row for row in rows)]
     try:
         cells = pl.scan_csv(
             text, separator=separator, skip_lines=above, infer_schema=False, new_columns=names
         )
         numeric = _numeric(rows, separator, reading) if len(text) > _LARGE_FILE else {}
-        frame = _cast_while_reading(cells, numeric)
+        frame = _cast_while_reading(cells, numeric, gaps)
     except (pl.exceptions.PolarsError, OSError):
         return None
     # polars fills a short row with gaps, which leaves one in the last column.
@@ -63,20 +65,20 @@ def _numeric(
     return numeric
 
 
-def _cast_while_reading(cells: pl.LazyFrame, numeric: dict[str, pl.DataType]) -> pl.DataFrame:
+def _cast_while_reading(
+    cells: pl.LazyFrame, numeric: dict[str, pl.DataType], gaps: list[str]
+) -> pl.DataFrame:
     """Numbers are never all held as text. A column with anything else is parsed again as text."""
     if not numeric:
         return cells.collect()
     casts, doubts = [], []
     for name, dtype in numeric.items():
-        cell = pl.col(name)
-        is_code = cell.str.starts_with("0") & (cell.str.len_bytes() > 1)
-        if dtype.is_float():
-            is_code &= ~cell.str.starts_with("0.")
-        casts.append(cell.cast(dtype, strict=False).alias(f"{name} cast"))
+        cell, cast = pl.col(name), f"{name} cast"
+        casts.append(cell.cast(dtype, strict=False).alias(cast))
         is_word = pl.all_horizontal(
-            pl.col(f"{name} cast").is_null(), *[cell != gap for gap in _GAPS]
+            pl.col(cast).is_null(), cell.is_not_null(), *[cell != gap for gap in gaps]
         )
+        is_code = cell.is_between(pl.lit("00"), pl.lit("0:"))  # ":" follows "9".
         doubts.append((is_code | is_word).alias(f"{name} doubt"))
     names = cells.collect_schema().names()
     kept = [pl.col(f"{name} cast" if name in numeric else name).alias(name) for name in names]
@@ -91,7 +93,7 @@ def _has_every_separator(
     start = 0
     for _ in range(above):
         start = text.index(b"\n", start) + 1
-    found = text.count(separator.encode(), start) - "".join(header).count(separator)
+    found = _count(text, separator, start) - "".join(header).count(separator)
     if b'"' in text:
         texts = (column for column in frame if column.dtype == pl.String)
         found -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in texts)
@@ -101,3 +103,10 @@ def _has_every_separator(
     blank_lines = len(re.compile(rb"\n(?=\r?\n)").findall(text, start))
     blank_rows = frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
     return bool(blank_lines == blank_rows and lacking == (frame.width - 1) * blank_lines)
+
+
+def _count(text: bytes, character: str, start: int = 0) -> int:
+    """Several times as fast as `bytes.count`."""
+    codes, step = np.frombuffer(text, np.uint8), 1 << 18
+    parts = (codes[at : at + step] for at in range(start, len(codes), step))
+    return sum(int(np.count_nonzero(part == ord(character))) for part in parts)

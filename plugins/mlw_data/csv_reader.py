@@ -48,7 +48,7 @@ def read_csv(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
         start = number or int(bool(declared))
         frame, numbers, odd = _row_by_row(text, separator, header, start, ends, reading)
         skipped += odd
-    if any(mark in text for mark in (b"'=", b"'+", b"'-", b"'@")) if b"'" in text else False:
+    if b"'" in text and re.search(mlw.DEFUSED_FORMULA.removeprefix("^").encode(), text):
         frame = frame.with_columns(pl.col(pl.String).str.replace(mlw.DEFUSED_FORMULA, "$1"))
         header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
     if numbers is None:
@@ -104,7 +104,8 @@ def _row_by_row(
     cells = text.count(separator.encode()) + lines * (1 + width // 4)
     mlw.reserve(_BYTES_PER_LISTED_CELL * cells, f"reading {lines:,} uneven rows")
     named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=width)
-    rows, numbers, ragged, first = [], [], [], []
+    rows, numbers, ragged = [], [], []
+    first: list[str] = []
     for number, row in _rows(text, separator, start, ends[start - 1] if start else 0):
         is_long = any(map(str.strip, row[width:]))
         if is_long or (len(row) < named and any(map(str.strip, row))):

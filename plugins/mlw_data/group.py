@@ -60,18 +60,22 @@ class Group(mlw.Block):
 
 def _sorted_groups(table: mlw.Table, keys: list[str]) -> tuple[mlw.Array, mlw.Array]:
     """The rows in the order of their keys, and where each group starts in that order."""
-    ranks = {}
-    for number, key in enumerate(keys):
-        # As unsigned numbers, the codes of gaps come last.
-        ranks[str(number)] = table.codes(key)[0].view(np.uint32)
-    frame = pl.DataFrame(ranks)
-    order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True)).to_series().to_numpy()
-    is_first = np.zeros(len(order), bool)
-    is_first[:1] = True
-    for rank in ranks.values():
-        ordered = rank[order]
-        is_first[1:] |= ordered[1:] != ordered[:-1]
-    return order.astype(np.intp), np.flatnonzero(is_first)
+    order = np.arange(len(table))
+    is_first = np.ones(len(table), bool)
+    for key in keys:
+        codes, distinct = table.codes(key)
+        own = np.where(codes == mlw.MISSING, len(distinct), codes)
+        if key == keys[0]:
+            # With the row in the low bits, NumPy's quickest sort is a stable one.
+            packed = own.astype(np.int64) << 32 | order
+            packed.sort()
+            order, ranks = packed & 0xFFFFFFFF, packed >> 32
+        else:
+            ranks = np.cumsum(is_first) << 32 | own[order]
+            within = ranks.argsort(kind="stable")
+            order, ranks = order[within], ranks[within]
+        np.not_equal(ranks[1:], ranks[:-1], out=is_first[1:])
+    return order, np.flatnonzero(is_first)
 
 
 def _batches(order: mlw.Array, starts: mlw.Array) -> list[tuple[mlw.Array, mlw.Array]]:

@@ -61,7 +61,8 @@ class Join(mlw.Block):
         kinds = self.left.kind(left), self.right.kind(right)
         if kinds[0] != kinds[1]:
             raise mlw.Problem(
-                f'"{left}" is {kinds[0]} in {self.left.label}, but {kinds[1]} in {self.right.label}',
+                f'"{left}" is {kinds[0]} in {self.left.label},'
+                f" but {kinds[1]} in {self.right.label}",
                 f'give both one type, as in types {{ "{left}" = "text" }}',
                 at="on",
             )

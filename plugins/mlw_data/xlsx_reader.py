@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -78,16 +79,16 @@ def _inspect(content: bytes) -> None:
 def _sheet(book: "CalamineWorkbook", wanted: str | int | None) -> tuple["CalamineSheet", list[str]]:
     from python_calamine import SheetVisibleEnum
 
-    names = book.sheet_names
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=True)
     if wanted is not None:
         keys = {name.casefold(): name for name in names}
         keys = {str(number): name for number, name in enumerate(names, 1)} | keys
         if (name := keys.get(str(wanted).casefold())) is None:
             hint = "the sheets are " + ", ".join(f'"{name}"' for name in names)
             raise mlw.Problem(f"there is no sheet {mlw.show(wanted)}", hint, at="sheet")
-        return book.get_sheet_by_name(name), []
+        return load(name), []
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    used = [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.height]
+    used = [sheet for sheet in map(load, shown) if sheet.height]
     if not used:
         raise mlw.Problem("the workbook is empty")
     tables = [sheet for sheet in used if sheet.height > 1 and sheet.width > 1] or used
