@@ -5,7 +5,11 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+ROOT = Path(__file__).parent.parent
+MLW = [sys.executable, "-m", "mlflowlang"]
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,14 @@ def best_of(work: Callable[[], Any], repeats: int = 3, warm: bool = True) -> tup
         result = work()
         times.append(time.perf_counter() - started)
     return min(times), result
+
+
+def output_of(command: list[Any]) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def process_seconds(command: list[Any]) -> float:
+    return best_of(lambda: output_of(command), 5)[0]
 
 
 def peak_growth(setup: str, work: str) -> int:

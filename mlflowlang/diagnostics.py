@@ -28,7 +28,8 @@ class Span(NamedTuple):
 class Problem(ValueError):
     """Raise this for anything the user can fix. The engine adds the place in the workflow.
 
-    `at` names the option to point at, as in `"target"` or `("genes", "x")`.
+    `at` names the option to point at, as in `"target"` or `("genes", "x")`: at its value, or
+    with `on_key` at its name.
     """
 
     def __init__(
@@ -37,12 +38,14 @@ class Problem(ValueError):
         hint: str | None = None,
         *,
         at: str | OptionPath = (),
+        on_key: bool = False,
         span: Span | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
         self.hint = hint
         self.at: OptionPath = (at,) if isinstance(at, str) else at
+        self.on_key = on_key
         self.span = span
         self.item: int | None = None
         """For a formula, the position in the batch that failed, where that is known."""

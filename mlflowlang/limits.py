@@ -34,6 +34,11 @@ def reserve(size: float, what: str, at: str | OptionPath = ()) -> None:
         )
 
 
+def chunk_elements() -> int:
+    """How many numbers a formula works on at once, leaving room for several such arrays."""
+    return min(1 << 23, (memory_limit.get() or default_memory()) // 64)
+
+
 def parse_size(text: str) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(i?)b?", text.lower())
     if not match or not float(match[1]):

@@ -1,7 +1,7 @@
 """pydantic's errors, in the user's terms."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import ErrorDetails
 
@@ -24,15 +24,9 @@ _CLASSES = {"Table": "a table", "BlockRef": "a block", "Formula": "a formula", "
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
-class Fault(NamedTuple):
-    problem: Problem
-    on_key: bool = False
-    """Whether to point at the option's name rather than its value."""
-
-
 def faults(
     errors: Iterable[ErrorDetails], given: Mapping[str, Any], options: type[Options], owner: str
-) -> list[Fault]:
+) -> list[Problem]:
     """One fault for each mistake, though a union reports one error for each of its members."""
     by_path: dict[OptionPath, list[ErrorDetails]] = {}
     for error in errors:
@@ -42,12 +36,11 @@ def faults(
         has_deeper = any(other[: len(path)] == path != other for other in by_path)
         if not (path and has_deeper) and not any(_is_unknown(error) for error in group):
             found.append(_fault(path, group, options, owner))
-    misspelt = [fault.problem.hint for fault in found if fault.on_key]
+    misspelt = [fault.hint for fault in found if fault.on_key]
     return [
         fault
         for fault in found
-        if fault.on_key
-        or f"did you mean `{fault.problem.at[-1:][0] if fault.problem.at else ''}`?" not in misspelt
+        if fault.on_key or f"did you mean `{fault.at[-1:][0] if fault.at else ''}`?" not in misspelt
     ]
 
 
@@ -68,7 +61,7 @@ def _path(error: ErrorDetails, given: Any) -> OptionPath:
 
 def _fault(
     path: OptionPath, group: list[ErrorDetails], options: type[Options], owner: str
-) -> Fault:
+) -> Problem:
     shape = parent = Shape(options=options)
     for part in path:
         parent, shape = shape, shape.field(part) if isinstance(part, str) else shape.items or ANY
@@ -77,16 +70,16 @@ def _fault(
     for error in group:
         raised = error.get("ctx", {}).get("error")
         if isinstance(raised, Problem):
-            problem = Problem(raised.message, raised.hint, at=(*path, *raised.at))
-            return Fault(problem, error["loc"][-1:] == ("[key]",))
+            on_key = error["loc"][-1:] == ("[key]",)
+            return Problem(raised.message, raised.hint, at=(*path, *raised.at), on_key=on_key)
         if raised is not None:
-            return Fault(Problem(str(raised), at=path))
+            return Problem(str(raised), at=path)
         if error["type"] == "missing":
-            return Fault(Problem(f"{holder} needs `{names[-1]}`", at=path))
+            return Problem(f"{holder} needs `{names[-1]}`", at=path)
         if error["type"] == "extra_forbidden" and parent.options:
             hint = suggest(names[-1], shapes_of(parent.options))
-            return Fault(Problem(f"{holder} has no option `{names[-1]}`", hint, at=path), True)
-    return Fault(_wrong_value(path, names[-1], group, shape))
+            return Problem(f"{holder} has no option `{names[-1]}`", hint, at=path, on_key=True)
+    return _wrong_value(path, names[-1], group, shape)
 
 
 def _wrong_value(path: OptionPath, name: str, group: list[ErrorDetails], shape: Shape) -> Problem:

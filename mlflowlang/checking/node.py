@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlflowlang.checking.validation import Validation
 from mlflowlang.checking.written import locate, merged
-from mlflowlang.diagnostics import OptionPath, Problem, Span, Unavailable, suggest
+from mlflowlang.diagnostics import Problem, Span, Unavailable, suggest
 from mlflowlang.expressions import indexing
 from mlflowlang.expressions.formula import Formula
 from mlflowlang.expressions.values import UNKNOWN, Value, from_python
@@ -95,14 +95,15 @@ class Node(BlockRef):
         try:
             yield
         except Problem as problem:
-            raise problem.located(self.locate(problem.at)) from problem.__cause__
+            raise self.placed(problem) from problem.__cause__
         except Unavailable:
             raise
         except Exception as error:
             raise self.crashed(error).located(self.span) from error
 
-    def locate(self, path: OptionPath) -> Span:
-        return locate(self.layers, path) or self.span
+    def placed(self, problem: Problem) -> Problem:
+        """The problem, pointing at the option that it names."""
+        return problem.located(locate(self.layers, problem.at, problem.on_key) or self.span)
 
     def validate(self) -> list[Problem]:
         """Validate the options and run the block's own check, as far as they are known."""
@@ -123,8 +124,8 @@ class Node(BlockRef):
             if self.plan.claimed.setdefault(resource, self.name) != self.name:
                 checker.errors.append(clash)
         for warning in checker.warnings if self.plan.checking or self.named else []:
-            self.plan.report(warning.located(self.locate(warning.at)), "warning")
-        problems = validation.problems + [p.located(self.locate(p.at)) for p in checker.errors]
+            self.plan.report(self.placed(warning), "warning")
+        problems = validation.problems + [self.placed(p) for p in checker.errors]
         self.validated = None if problems else block
         if self.validated and (outer := running.get()) and not self.validated.is_repeatable():
             outer.host.unrepeatable.append(f"`{self.title}` depends on a store or the clock")

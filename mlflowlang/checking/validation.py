@@ -41,9 +41,9 @@ class Validation:
         try:
             model = options.model_validate(self.given)
         except ValidationError as error:
-            for problem, on_key in faults(error.errors(), self.given, options, self.owner):
+            for problem in faults(error.errors(), self.given, options, self.owner):
                 if problem.at or not self.unusable:
-                    self.add(problem, on_key)
+                    self.add(problem)
             return None
         except Exception:
             # A validator that accepts any value may trip over one that is unknown.
@@ -68,9 +68,10 @@ class Validation:
                 del vars(model)[name]
         return model
 
-    def add(self, problem: Problem, on_key: bool = False) -> None:
+    def add(self, problem: Problem) -> None:
         self.unusable.update(problem.at[:1])
-        self.problems.append(problem.located(locate(self.layers, problem.at, on_key) or self.span))
+        span = locate(self.layers, problem.at, problem.on_key)
+        self.problems.append(problem.located(span or self.span))
 
     def _convert(self, value: Any, shape: Shape, path: OptionPath) -> Any:
         try:

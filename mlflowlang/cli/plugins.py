@@ -23,6 +23,7 @@ def command(plugins: tuple[str, ...]) -> None:
                 provided.setdefault(kind, []).append(name + " (contested)" * (len(claims) > 1))
         lines = [f"{kind}: {', '.join(names)}" for kind, names in provided.items()]
         lines += ["listens to events"] if plugin.listener else []
+        lines += ["draws reports"] if plugin.draw else []
         lines += [printable(f"failed to load: {plugin.failure}")] if plugin.failure else []
         for line in lines:
             click.echo(textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    "))

@@ -23,6 +23,7 @@ from mlflowlang.cli import common
 @common.plugin_option
 @click.option("--json", "as_json", is_flag=True, help="Print results.json instead of a summary.")
 @click.option("--explain", is_flag=True, help="Show each step of the blocks that learn in steps.")
+@click.option("--report", is_flag=True, help="Write report.html, with every figure.")
 @click.option(
     "--jobs", type=click.IntRange(1, 1024), default=1, metavar="N", help="Use N worker processes."
 )

@@ -9,18 +9,14 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from mlflowlang.diagnostics import counted, printable
-from mlflowlang.engine.display import brief, duration, views_of
+from mlflowlang.engine.display import brief, views_of
+from mlflowlang.engine.output import REPORT
 from mlflowlang.engine.run import Run, Section, Status
 from mlflowlang.sdk.views import Facts, Lines, Listing, View
 
 _WIDTH_WHEN_PIPED = 120
 _WIDEST_CELL = 44
-_VERDICTS = {
-    Status.DONE: ("done", "green"),
-    Status.UNMET: ("finished, but not as expected", "red"),
-    Status.FAILED: ("failed", "red"),
-    Status.INTERRUPTED: ("interrupted (--resume continues it)", "yellow"),
-}
+_COLOURS = {Status.DONE: "green", Status.INTERRUPTED: "yellow"}
 
 
 def terminal() -> Console:
@@ -56,19 +52,22 @@ def print_summary(run: Run, quiet: bool) -> None:
         if section.unmet:
             console.print(_text(f"✗ {section.name}: {section.unmet}", "red"), soft_wrap=True)
     if not quiet:
-        verdict, colour = _VERDICTS[run.status]
-        written = f"; {counted(len(run.files), 'file')} in {run.request.out}" if run.files else ""
-        line = Text(verdict, f"bold {colour}") + _text(
-            f" in {duration(run.seconds)}{written}", "dim"
-        )
-        console.print(Text("\n" * bool(shown)) + line, soft_wrap=True)
+        console.print(Text("\n" * bool(shown)) + _last_line(run), soft_wrap=True)
+
+
+def _last_line(run: Run) -> Text:
+    remarks = ["--resume continues it"] if run.status == Status.INTERRUPTED else []
+    if run.files and run.request.out:
+        remarks.append(f"{counted(len(run.files), 'file')} in {run.request.out}")
+        remarks += [f"open {run.request.out / REPORT}"] if REPORT in run.files else []
+    verdict = Text(run.verdict, f"bold {_COLOURS.get(run.status, 'red')}")
+    return verdict + _text("".join(f"; {remark}" for remark in remarks), "dim")
 
 
 def _print_section(console: Console, section: Section, explain: bool) -> None:
     outcome = section.outcome
     heading = Text(f"{section.type} ", "cyan") + _text(section.name, "bold cyan")
-    effort = ", ".join(filter(None, [duration(outcome.seconds), outcome.provenance]))
-    console.print(heading + _text(f"  {effort}", "dim"), soft_wrap=True)
+    console.print(heading + _text(f"  {section.effort}", "dim"), soft_wrap=True)
     for note in outcome.notes:
         _print_indented(console, _text(note, "dim"))
     views = views_of(section.block.summary, section.result)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mlflowlang.diagnostics import Problem
-from mlflowlang.engine.keys import Key, digest
+from mlflowlang.engine.keys import SOFTWARE, Key, digest
 from mlflowlang.engine.outcome import Outcome
 from mlflowlang.limits import parse_size
 from mlflowlang.sdk import stored
@@ -91,7 +91,9 @@ class Cache:
             self._save(name, key.parts)
         if last is None:
             return None
-        return [part for part in key.parts | last if key.parts.get(part) != last.get(part)]
+        changed = [part for part in key.parts | last if key.parts.get(part) != last.get(part)]
+        # New software changes every part that uses it, which is no news.
+        return [SOFTWARE] if SOFTWARE in changed else changed
 
     def _load(self, name: str) -> Any:
         path = self.folder / f"{name}.mlwc"

@@ -9,7 +9,7 @@ from typing import Any
 
 from mlflowlang.checking.node import Node
 from mlflowlang.diagnostics import Problem
-from mlflowlang.engine.keys import Keys, digest
+from mlflowlang.engine.keys import SOFTWARE, Keys, digest
 from mlflowlang.engine.request import Request
 from mlflowlang.sdk import stored
 
@@ -43,7 +43,7 @@ class Checkpoints:
             "the workflow": digest(request.source.text, request.explain),
             "a param": keys.of_value(given),
             "the seed": str(request.seed),
-            "the software": digest(keys.software, keys.of_plugins()),
+            SOFTWARE: digest(keys.software, keys.of_plugins()),
             **{f"the data of `{node.title}`": keys.of_result(node) for node in self._data},
         }
 

@@ -97,7 +97,7 @@ class Computer:
             if self.complete and not inner:
                 result.complete()
         if inner and context.errors:
-            raise context.errors[0].located(node.locate(context.errors[0].at))
+            raise node.placed(context.errors[0])
         if context.can_stop and context.stopping:
             context.note("stopped early, so this is the best result so far")
             self.host.unrepeatable.append(f"`{node.title}` was stopped early")
@@ -131,9 +131,9 @@ class Computer:
 
     def _record(self, node: Node, outcome: Outcome) -> None:
         for warning in outcome.warnings:
-            node.plan.report(warning.located(node.locate(warning.at)), "warning")
+            node.plan.report(node.placed(warning), "warning")
         for error in outcome.errors:
-            node.plan.report(error.located(node.locate(error.at)))
+            node.plan.report(node.placed(error))
         if node.named:
             self.outcomes[node.title] = outcome
             self.prepared += [node] if node.plan.checking else []

@@ -51,6 +51,8 @@ def _number(value: float) -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 0.0995:
+        return f"{max(1, round(1000 * seconds))} ms"
     if seconds < 60:
         return f"{seconds:.2f} s" if seconds < 10 else f"{seconds:.0f} s"
     minutes, seconds = divmod(round(seconds), 60)

@@ -20,6 +20,8 @@ from mlflowlang.sdk.options import Options
 from mlflowlang.sdk.registry import BLOCK, FUNCTION, Plugin
 from mlflowlang.tables.table import Table
 
+SOFTWARE = "the software"
+
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
@@ -55,7 +57,7 @@ class Keys:
         parts["the block"] = (node.type, node.title, str(self.plan.base))
         key.parts = {label: self._digest(value, key) for label, value in parts.items()}
         owner = self.plan.registry.owner(BLOCK, node.type)
-        key.parts["the software"] = digest(self.software, self._source(owner, key))
+        key.parts[SOFTWARE] = digest(self.software, self._source(owner, key))
         return key
 
     def of_result(self, node: Node) -> str:

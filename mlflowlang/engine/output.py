@@ -21,6 +21,7 @@ from mlflowlang.tables.writing import write_csv
 if TYPE_CHECKING:
     from mlflowlang.engine.run import Run, Section
 
+REPORT = "report.html"
 _MANIFEST = ".mlw-files"
 """Lists the files that a run wrote, which are the only ones that a later run may remove."""
 
@@ -57,6 +58,8 @@ class OutputFolder:
         for name, value in run.values.items():
             if isinstance(value, Table):
                 self._write_table(name, value)
+        if run.request.report:
+            self._write_report(run)
         results = json.dumps(run.to_dict(), ensure_ascii=False, indent=1)
         (self.draft / "results.json").write_text(results + "\n", "utf-8")
         assert self._events
@@ -132,6 +135,19 @@ class OutputFolder:
                 reason = f"{name}.mlwm is not written: {problem.message}"
                 section.outcome.notes.append(reason)
                 (self.draft / f"{name}.not-saved.txt").write_text(reason + "\n", "utf-8")
+
+    def _write_report(self, run: "Run") -> None:
+        """A fault in drawing must not cost the user the results."""
+        from mlflowlang.engine.reporting import run_html
+
+        try:
+            html = run_html(run, whole_page=True)
+        except Exception as error:
+            problem = Problem(f"{REPORT} is not written: {error}", "--debug shows where")
+            problem.__cause__ = error
+            run.fail(problem)
+        else:
+            (self.draft / REPORT).write_text(html, "utf-8", errors="replace")
 
     def _write_table(self, stem: str, table: Table) -> None:
         with (self.draft / f"{stem}.csv").open("wb") as file:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from mlflowlang.checking.node import Node
 from mlflowlang.diagnostics import suggest
 from mlflowlang.expressions.values import Value, as_objects, show, to_python
-from mlflowlang.sdk.blocks import Block, BlockRef, Result
+from mlflowlang.sdk.blocks import Block, Result
 from mlflowlang.tables.columns import LOGIC
 from mlflowlang.tables.table import Table
 
@@ -47,7 +48,7 @@ def jsonable(value: Value, summarise: bool = False) -> Any:
 
 def embedded(value: Value) -> Any:
     """Tables become polars frames and records dicts; lists of numbers stay NumPy arrays."""
-    if isinstance(value, BlockRef):
+    if isinstance(value, Node):
         result = value.result()
         return Outputs(value, result) if result.table is None else result.table.frame.clone()
     if isinstance(value, Table):
@@ -62,7 +63,7 @@ def embedded(value: Value) -> Any:
 class Outputs:
     """A block's outputs as attributes. A learner also has the methods of its `Fitted`."""
 
-    def __init__(self, reference: BlockRef, result: Result) -> None:
+    def __init__(self, reference: Node, result: Result) -> None:
         self._reference = reference
         self._result = result
 
@@ -84,6 +85,11 @@ class Outputs:
 
     def __repr__(self) -> str:
         return f"<{self._reference.label}: {', '.join(self._names())}>"
+
+    def _repr_html_(self) -> str:
+        from mlflowlang.engine.reporting import block_html
+
+        return block_html(self._reference)
 
     def _names(self) -> list[str]:
         return [name for name in self._reference.block.outputs if name in self._result]

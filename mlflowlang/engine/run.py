@@ -14,6 +14,7 @@ from mlflowlang.diagnostics import (
     suggest,
     user_facing,
 )
+from mlflowlang.engine.display import duration
 from mlflowlang.engine.expectations import Expectation
 from mlflowlang.engine.outcome import Outcome
 from mlflowlang.engine.request import Request
@@ -35,6 +36,15 @@ class Status(enum.IntEnum):
     INTERRUPTED = 130
 
 
+_VERDICTS = {
+    Status.DONE: "done",
+    Status.UNMET: "finished, but not as expected,",
+    Status.INVALID: "refused",
+    Status.FAILED: "failed",
+    Status.INTERRUPTED: "interrupted",
+}
+
+
 @dataclass(frozen=True)
 class Section:
     """A block that finished, for the summary and the report."""
@@ -51,6 +61,10 @@ class Section:
     @property
     def unmet(self) -> str | None:
         return self.result.unmet
+
+    @property
+    def effort(self) -> str:
+        return ", ".join(filter(None, [duration(self.outcome.seconds), self.outcome.provenance]))
 
 
 class Run:
@@ -78,10 +92,19 @@ class Run:
         self.status = status
         return self
 
+    def fail(self, problem: Problem) -> None:
+        assert self.session
+        self.session.plan.report(problem)
+        self.status = Status.FAILED if self.names else Status.INVALID
+
     @property
     def ok(self) -> bool:
         """Whether every block finished with an acceptable answer, and every `expect` held."""
         return self.status == Status.DONE
+
+    @property
+    def verdict(self) -> str:
+        return f"{_VERDICTS[self.status]} after {duration(self.seconds)}"
 
     @property
     def seed(self) -> int:
@@ -145,3 +168,8 @@ class Run:
     def __repr__(self) -> str:
         state = self.status.name.lower()
         return f"<Run of {self.request.source.file}: {state}; {', '.join(self.names)}>"
+
+    def _repr_html_(self) -> str | None:
+        from mlflowlang.engine.reporting import run_html
+
+        return run_html(self, whole_page=False) if self.session else None

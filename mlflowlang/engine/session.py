@@ -106,8 +106,7 @@ class Session:
                 if self.computer.checkpoints and run.status in (Status.DONE, Status.UNMET):
                     self.computer.checkpoints.discard()
         except Problem as problem:
-            self.plan.report(problem)
-            run.ended(Status.FAILED if run.names else Status.INVALID)
+            run.fail(problem)
         return run
 
     def _warn(self, problem: Problem) -> None:

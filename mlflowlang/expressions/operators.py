@@ -171,7 +171,7 @@ def compare(symbol: str, a: Array, b: Array) -> Array:
         # Records, and lists of lists, are equal or not as wholes.
         if symbol not in ("==", "!="):
             raise _incomparable(a, b) from None
-        pairs = zip(map(values.to_python, left), map(values.to_python, right), strict=True)
+        pairs = zip(values.to_python(left), values.to_python(right), strict=True)
         result[~gaps] = [COMPARISONS[symbol](*pair) for pair in pairs]
     return values.with_gaps(result, gaps)
 

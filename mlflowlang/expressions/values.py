@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from mlflowlang.diagnostics import Problem, counted
-from mlflowlang.limits import reserve
+from mlflowlang.limits import chunk_elements, reserve
 from mlflowlang.tables.columns import LOGIC, Array, objects, to_array
 from mlflowlang.tables.table import Table
 
@@ -26,7 +26,6 @@ Value = Any
 _NONE = type(None)
 _SCALARS = {bool, int, float, str, _NONE, datetime.date, datetime.datetime}
 PLAIN_TYPES = (*_SCALARS, np.ndarray, dict, Table)
-_CHUNK_ELEMENTS = 1 << 23
 
 
 class _Unknown:
@@ -247,9 +246,9 @@ def align(*arrays: Array) -> Sequence[Array]:
 def allot(shape: tuple[int, ...]) -> None:
     """Call before making a lifted array that may be much larger than its inputs."""
     count = math.prod(shape)
-    if count > _CHUNK_ELEMENTS and shape[0] > 1:
-        raise BatchTooLarge
     if count > 100_000:
+        if count > chunk_elements() and shape[0] > 1:
+            raise BatchTooLarge
         reserve(8.0 * count, describe_shape(shape[1:]))
 
 

@@ -59,7 +59,8 @@ class Checker:
     def new_name(self, name: str, *, at: At) -> None:
         """The user has named something, such as a gene, that the block's formulas will see."""
         if name in self._file_names:
-            self.error(f"`{name}` would hide the `{name}` of this file", "rename one", at=at)
+            message = f"`{name}` would hide the `{name}` of this file"
+            self.errors.append(Problem(message, "rename one", at=at, on_key=True))
 
     def claim(self, resource: Hashable, message: str, *, at: At = ()) -> None:
         """It is an error, with this message, if another named block claims the same thing."""

@@ -7,6 +7,7 @@ import pluggy
 if TYPE_CHECKING:
     from mlflowlang.sdk.events import Event
     from mlflowlang.sdk.registry import Registry
+    from mlflowlang.sdk.report import Report
 
 PROJECT = "mlflowlang"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -21,3 +22,8 @@ def mlw_register(registry: "Registry") -> None:
 @hookspec
 def mlw_event(event: "Event") -> object:
     """Hear every event of every run. Return `mlw.STOP` to end the emitting block early."""
+
+
+@hookspec(firstresult=True)
+def mlw_draw(report: "Report") -> str | None:
+    """Give the HTML of `--report` and of notebooks. The last plugin to answer is used."""

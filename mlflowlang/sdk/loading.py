@@ -91,6 +91,8 @@ def _add(registry: Registry, plugin: Plugin, load: Callable[[], Any]) -> None:
     plugin.file = plugin.file or getattr(module, "__file__", None)
     if manager.hook.mlw_event.get_hookimpls():
         plugin.listener = partial(_notify, manager)
+    if manager.hook.mlw_draw.get_hookimpls():
+        plugin.draw = manager.hook.mlw_draw
 
 
 def _notify(manager: pluggy.PluginManager, event: Event) -> object:

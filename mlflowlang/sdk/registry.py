@@ -26,6 +26,7 @@ class Plugin:
     file: str | None = None
     failure: str | None = None
     listener: Subscriber | None = None
+    draw: Callable[..., str | None] | None = None
 
 
 class Claim(NamedTuple):

@@ -3,6 +3,7 @@
 import json
 import math
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,11 @@ def parse_workflow(text: str) -> nodes.Workflow:
 def parse_expression(text: str) -> Expression:
     expression: Expression = _parse(text, "formula")
     return expression
+
+
+def tokens(text: str) -> Iterator[Token]:
+    """Those of a text that parses, with its spaces and comments."""
+    return _lark().lex(text, dont_ignore=True)
 
 
 def _parse(text: str, start: str) -> Any:

@@ -49,18 +49,20 @@ def unexpected_end(layout: Layout) -> Problem:
 def unexpected_token(token: Token, accepted: Set[str], layout: Layout) -> Problem:
     """`accepted` holds the types of token that could have stood in its place."""
     here = span_of(token)
+    if token == "//" and "SLASH" not in accepted:
+        return Problem("`//` is whole-number division", "comments start with `#`", span=here)
     if not layout.passed:
         return _bad_statement(token)
     last = layout.passed[-1]
     if last == "*" and token == "*":
         span = Span(here.start - 1, here.end)
         return Problem("`**` is not an operator", "write `^` for a power", span=span)
-    if token == "//" and "SLASH" not in accepted:
-        return Problem("`//` is whole-number division", "comments start with `#`", span=here)
     if token == ":" and "EQUAL" in accepted:
         return Problem("expected `=`, not `:`", "write `name = value`", span=here)
-    if token.type == "NUMBER" and last == ".":
-        return Problem("a number cannot start with a dot", f"write 0.{token}", span=here)
+    if token == "." and "NUMBER" in accepted:
+        return Problem("a number cannot start with a dot", "write 0.5, not .5", span=here)
+    if token == "," and layout.open[-1:] == ["("] and "RPAR" in accepted:
+        return Problem("unexpected `,`", "a list goes in square brackets: `[1, 2]`", span=here)
     return (
         _bracket_slip(token, layout)
         or _statement_slip(token, accepted, layout)

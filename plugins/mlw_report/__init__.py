@@ -4,5 +4,7 @@ import mlflowlang as mlw
 
 
 @mlw.hookimpl
-def mlw_register(registry: mlw.Registry) -> None:
-    pass
+def mlw_draw(report: mlw.Report) -> str:
+    from mlw_report.page import render
+
+    return render(report)

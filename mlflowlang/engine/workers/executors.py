@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlflowlang.diagnostics import Problem
+from mlflowlang.engine.interrupts import ignoring_ctrl_c
 from mlflowlang.engine.workers import serving
 from mlflowlang.sdk.context import usable_cores
 
@@ -53,6 +54,9 @@ def process_pool(jobs: int) -> Iterator[Cluster]:
             env={**limits, "POLARS_MAX_THREADS": str(threads)},
         )
         try:
+            # Workers that start now inherit this, so Ctrl-C cannot catch them importing.
+            with ignoring_ctrl_c():
+                pool.submit(serving.forget, "")
             yield Cluster(pool, jobs, threads, share, (loky.BrokenProcessPool,))
         finally:
             pool.shutdown(kill_workers=True)

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from mlflowlang.sdk.loading import version
 _RUNS_KEPT = 3
 _runs: dict[str, dict[int, "_Worker"]] = {}
 """By run and thread. A Dask worker outlives runs, and may serve several at once."""
+_serving: ContextVar["_Worker"] = ContextVar("serving")
 
 
 class Setup(NamedTuple):
@@ -52,6 +54,7 @@ def serve(run: str, setup: Any, shared: dict[Key, Any], task: bytes) -> bytes | 
         thread = threading.get_ident()
         if thread not in workers:
             workers[thread] = _Worker(pickle.loads(_content(setup)))
+        _serving.set(workers[thread])
         return workers[thread].serve(shared, task)
     except (StaysHome, Exception) as error:
         return fault(error)
@@ -75,7 +78,7 @@ def take_turn(node: Node, state: Any, seconds: float, listening: bool) -> Outcom
     Between turns the parent delivers events, saves the state and hears Ctrl-C, so the two need
     no other channel, and a dead worker loses one turn.
     """
-    worker = next(w for run in list(_runs.values()) for w in list(run.values()) if w.has(node))
+    worker = _serving.get()
     worker.listen(listening)
     try:
         return worker.session.computer.run(node, checkpoint=_Turn(state, seconds))
@@ -114,9 +117,6 @@ class _Worker:
         self._events: list[Event] = []
         self._shared: dict[Key, Any] = {}
         self._opened: dict[Key, Any] = {(parcels.PLAN, ""): self.session.plan}
-
-    def has(self, node: Node) -> bool:
-        return node.plan is self.session.plan
 
     def listen(self, listening: bool) -> None:
         self.session.host.bus.subscribers = [("the parent", self._events.append)] * listening
