@@ -34,7 +34,7 @@ def typed_table(columns: Sequence[Column], reading: Reading, raw: RawTable) -> T
             guesses[name] = _guess(column, reading, forced.get(name))
         except Doubt as doubt:
             guesses[name] = Guess(_series(column), doubt=doubt)
-    shown = {found.style for found in guesses.values()}
+    shown = {found.style for found in guesses.values()} | set(raw.styles.values())
     learned = _renamed(reading.styles, names)
     for name, found in guesses.items():
         if style := _deciding_style(found, shown, learned.get(name), raw.english_marks):
@@ -46,7 +46,7 @@ def typed_table(columns: Sequence[Column], reading: Reading, raw: RawTable) -> T
             at = int(found.column.is_not_null().arg_true()[0])
             message = f"{found.column[at]} could be a date that a spreadsheet wrote as a number"
             raise _located(Doubt(at, message, hint), name, raw)
-    styles = {name: found.style for name, found in guesses.items() if found.style}
+    styles = {**raw.styles, **{name: g.style for name, g in guesses.items() if g.style}}
     raw.notes += [found.note for found in guesses.values() if found.note]
     raw.notes += [note for style, note in _REMARKABLE_STYLES.items() if style in styles.values()]
     typed = [found.column for found in guesses.values()]

@@ -17,6 +17,7 @@ _BOOLEANS = {"true": True, "false": False}
 _ANSWERS = _BOOLEANS | dict.fromkeys(("yes", "y", "t", "1", "1.0"), True)
 _ANSWERS |= dict.fromkeys(("no", "n", "f", "0", "0.0"), False)
 _PLAIN_WORD = re.compile(r"(?!(?i:true|false|inf|na$|nan$|null$))[A-Za-z]\w*( ?[A-Za-z_-])*", re.A)
+_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e-?[0-9]+)?$"
 _FEW_VALUES = 10
 """Up to this many different numbers may be the names of categories."""
 _MOST_CATEGORIES = 50_000
@@ -49,7 +50,25 @@ class Guess:
 def guess(cells: Cells, reading: Reading, wanted: ColumnType | None) -> Guess:
     if wanted in (None, "text") and _are_plain_words(cells.words, reading):
         return Guess(cells.column)
+    if wanted in (None, "number") and (found := _plain_numbers(cells, reading)):
+        return found
     return _Column(cells, reading).typed(wanted)
+
+
+def _plain_numbers(cells: Cells, reading: Reading) -> Guess | None:
+    """A short cut for numbers as programs write them, where they can be read in only one way."""
+    words = cells.words
+    if reading.decimal == "," or reading.date_format or not words.count():
+        return None
+    if not words.str.contains(_PLAIN_NUMBER).all():
+        return None
+    if reading.missing and words.is_in(list(reading.missing)).any():
+        return None
+    parsed = numbers.plain(words)
+    if parsed.dtype.is_integer():
+        return Guess(cells.spread(parsed))
+    is_clear = words.str.contains(numbers.DECIMAL_POINT).any()
+    return Guess(cells.spread(parsed), ".") if is_clear else None
 
 
 def _are_plain_words(words: pl.Series, reading: Reading) -> bool:

@@ -47,6 +47,8 @@ class RawTable:
     """What messages call each row, if not 1, 2, 3 and so on."""
     english_marks: str = "."
     """Which of `1.234` and `1,234` is read as in English, if nothing else in the file tells."""
+    styles: Mapping[str, str] = field(default_factory=dict)
+    """The decimal mark of each column that the reader itself turned from text into numbers."""
 
     def row_number(self, position: int) -> int:
         return position + 1 if self.row_numbers is None else int(self.row_numbers[position])

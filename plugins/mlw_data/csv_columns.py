@@ -1,7 +1,9 @@
 """The columns of a delimited file whose rows all have the same number of cells."""
 
+import io
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -9,6 +11,7 @@ import polars as pl
 import mlflowlang as mlw
 
 _LARGE_FILE = 1 << 20
+_CHUNK = 1 << 18
 _GAPS = ["", "?", "NA"]
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
@@ -27,6 +30,9 @@ def regular_columns(
     if _BYTES_PER_CELL * len(names) * len(text) > _LARGE_FILE:
         lines = _count(text, "\n")
         mlw.reserve(_BYTES_PER_CELL * len(names) * lines, f"{lines:,} rows of {len(names):,} cells")
+    start = sum(map(len, islice(io.BytesIO(text), above)))
+    if b'"' in text and _has_inner_quote(text, separator, start):
+        return None
     gaps = [gap for gap in _GAPS if gap and any(gap in row for row in rows)]
     try:
         cells = pl.scan_csv(
@@ -39,7 +45,7 @@ def regular_columns(
     # polars fills a short row with gaps, which leaves one in the last column.
     if frame.width != len(names) or (
         frame[names[-1]].has_nulls()
-        and not _has_every_separator(text, separator, above, rows[0], frame)
+        and not _has_every_separator(text, separator, start, rows[0], frame)
     ):
         return None
     return frame
@@ -88,11 +94,8 @@ def _cast_while_reading(
 
 
 def _has_every_separator(
-    text: bytes, separator: str, above: int, header: Sequence[str], frame: pl.DataFrame
+    text: bytes, separator: str, start: int, header: Sequence[str], frame: pl.DataFrame
 ) -> bool:
-    start = 0
-    for _ in range(above):
-        start = text.index(b"\n", start) + 1
     found = _count(text, separator, start) - "".join(header).count(separator)
     if b'"' in text:
         texts = (column for column in frame if column.dtype == pl.String)
@@ -105,8 +108,21 @@ def _has_every_separator(
     return bool(blank_lines == blank_rows and lacking == (frame.width - 1) * blank_lines)
 
 
+def _has_inner_quote(text: bytes, separator: str, start: int) -> bool:
+    """Whether some quote is at neither end of a cell, nor doubled. polars may drop those."""
+    is_inner = np.ones(256, bool)
+    is_inner[list(f'{separator}"\r\n'.encode())] = False
+    codes = np.frombuffer(text, np.uint8)
+    for at in range(start, len(codes), _CHUNK):
+        part = codes[at : at + _CHUNK + 2]
+        before = np.flatnonzero(part[1:-1] == ord('"'))
+        if (is_inner[part[before]] & is_inner[part[before + 2]]).any():
+            return True
+    return False
+
+
 def _count(text: bytes, character: str, start: int = 0) -> int:
     """Several times as fast as `bytes.count`."""
-    codes, step = np.frombuffer(text, np.uint8), 1 << 18
-    parts = (codes[at : at + step] for at in range(start, len(codes), step))
+    codes = np.frombuffer(text, np.uint8)
+    parts = (codes[at : at + _CHUNK] for at in range(start, len(codes), _CHUNK))
     return sum(int(np.count_nonzero(part == ord(character))) for part in parts)

@@ -18,7 +18,7 @@ from mlw_data.header import FIRST_ROWS, excerpt, find_header
 
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
-_DECLARED = re.compile(r'"?sep=(.)"?[;,\t]*\s*', re.I)
+_DECLARED = re.compile(r'"?sep=([^"\w])"?[;,\t]*\s*', re.I)
 _ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?|\d{1,3}(,\d{3})+(\.\d+)?|")
 _BYTES_PER_LISTED_CELL = 80
 
@@ -40,8 +40,7 @@ def read_csv(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
     number, skipped = find_header(rows, reading)
     header = rows[number - 1] if number else [""] * len(next(filter(any, rows)))
     frame, numbers = None, None
-    # polars takes a quote after a space for a part of the cell.
-    if number and not any(f'{separator} "' in line for line in lines):
+    if number:
         above = ends[number - 2] if number > 1 else 0
         frame = regular_columns(text, separator, above, rows[number - 1 :], reading)
     if frame is None:
@@ -55,7 +54,9 @@ def read_csv(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
         numbers = np.arange(number + 1, number + 1 + len(frame), dtype=np.int32)
     marks = ".," if separator == "," else ""
     raw = mlw.RawTable(frame, notes + skipped, row_numbers=numbers, english_marks=marks)
-    return body.named(raw, [*header, *[""] * (frame.width - len(header))], reading)
+    raw = body.named(raw, header, reading)
+    raw.styles = {column.name: "." for column in raw.frame if column.dtype == pl.Float64}
+    return raw
 
 
 def _separator(lines: list[str]) -> str:
@@ -73,7 +74,7 @@ def _separator(lines: list[str]) -> str:
         widths = Counter(len(row) for row in _first_rows(lines, separator)[0] if any(row))
         alone = widths.pop(1, 0)
         most = max(widths.values(), default=0)
-        return 0 if opens_with_none and alone > 2 * most + 2 else most
+        return 0 if opens_with_none and alone > 2 * most else most
 
     scores = {separator: agreeing(separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)

@@ -58,12 +58,12 @@ class _Top:
             is_title = self.filled[at - 1] == 1 and self.usual > 2
             if not (is_title or self.rows[at - 1][0].startswith(("#", "```"))):
                 if not any(map(is_figure, self.rows[at])):
-                    raise self._either(at - 1)
+                    raise self._either(at - 1, at)
                 at -= 1  # A header with several unnamed columns.
         names = self.rows[at]
         has_groups = len(set(names) - {""}) < self.usual and self._names_figures(at + 1)
         if has_groups and self.filled[at + 1] > len(set(names) - {""}):
-            raise self._either(at)
+            raise self._either(at, at + 1)
         if self._is_data(at):
             raise mlw.Problem(
                 f"row {at + 1} looks like data, not the names of columns: {excerpt(names)}",
@@ -85,9 +85,12 @@ class _Top:
 
     def _starts(self, at: int, earlier: int) -> bool:
         """Whether the table starts here, so that the rows from `earlier` on only describe it."""
+        is_wider = max(self.filled[earlier:at]) < min(self.filled[at], self.usual)
         if self._names_figures(at):
+            if not is_wider:
+                raise self._either(earlier, at)
             return True
-        is_wider = max(self.filled[earlier:at]) < self.filled[at]
+        is_wider &= at < self.used[-1]
         return is_wider and bool(self.rows[earlier][0]) and not any(map(is_figure, self.rows[at]))
 
     def _over_figures(self, at: int) -> list[str]:
@@ -116,9 +119,9 @@ class _Top:
         years = all(map(_YEAR.fullmatch, cells)) and len(set(cells)) == len(cells)
         return not (counts or (years and len(cells) > 1))
 
-    def _either(self, at: int) -> mlw.Problem:
-        first, second = excerpt(self.rows[at]), excerpt(self.rows[at + 1])
+    def _either(self, at: int, later: int) -> mlw.Problem:
+        first, second = excerpt(self.rows[at]), excerpt(self.rows[later])
         return mlw.Problem(
-            f"the header could be row {at + 1} ({first}) or row {at + 2} ({second})",
-            f"say which, as in header_row = {at + 2}",
+            f"the header could be row {at + 1} ({first}) or row {later + 1} ({second})",
+            f"say which, as in header_row = {later + 1}",
         )

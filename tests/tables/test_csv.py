@@ -128,6 +128,9 @@ def test_doubt_names_the_place_and_the_option_that_settles_it(
         ("a,b,a\n1,2,3\n", "", '"a" twice, in columns 1 and 3'),
         ('a,b\n1,"x\n2,y\n', "", "row 2 opens a quote"),
         ('a,b,c\n1,"x,3\n2,"y",4\n', "", "row 2 opens a quote"),
+        ('a,b\n1,"x "y" z"\n', "", "row 2 opens a quote"),
+        ("a,b\nx,1\n\ny,lost\nz,3\n", "", "the header could be row 1"),
+        ("a,b\nx,y\nx,y\n\nu,v,w\n", "", "row 5 has 3 cells"),
         ("\n \n", "", "empty"),
         ("a,b\n1,2\n", "header_row = 9", "row 9 is empty"),
         ("a,b\n1,2\n", 'encoding = "klingon"', 'no encoding "klingon"'),
@@ -149,6 +152,7 @@ def test_a_broken_file_is_refused(text, options, cause, refusal):
         (",a\n0,x\n1,y\n", {"column_1": [0, 1], "a": ["x", "y"]}),
         ("land,2020,2021\nx,1,2\n", {"land": ["x"], "2020": [1], "2021": [2]}),
         ("n\n1,5\n2,25\n", {"n": [1.5, 2.25]}),
+        ("n\nx\ny, z\nw\n", {"n": ["x", "y, z", "w"]}),
         ("x^2,y\n1,2\n", {"x^2": [1], "y": [2]}),
         ('a,b\n5" disk,"x\ny"\n', {"a": ['5" disk'], "b": ["x\ny"]}),
         ("a,b\n", {"a": [], "b": []}),
@@ -192,6 +196,9 @@ class TestLargeFile:
         found = read(self.TOP + last + "\n")
         assert [column[-1] for column in found.values()] == values
         assert found["x"][:-1] == [n + 0.5 for n in range(50_000)]
+
+    def test_a_clear_column_settles_another(self, read):
+        assert read("a\tb\n" + "1.234\t0.5\n" * 120_000)["a"][-1] == 1.234
 
     @pytest.mark.parametrize("last", ["1,oops,z", "1,2", "n,x,word", "1,2,z,z"])
     def test_a_fault_in_the_last_row(self, last, refusal):
