@@ -123,7 +123,9 @@ def bench_c45_tree() -> Iterator[Row]:
         file = Path(folder, "adult.csv")
         data["d"].select(pl.exclude("income"), "income").write_csv(file, null_value="?")
         command = ["java", "-cp", _WEKA, "weka.classifiers.trees.J48", "-t", file, "-no-cv"]
-        reports = [subprocess.check_output(command, text=True) for _ in range(2)]
+        reports = [
+            subprocess.check_output(command, text=True, stderr=subprocess.STDOUT) for _ in range(2)
+        ]
     theirs = min(float(re.findall(r"build model: ([\d.]+)", report)[0]) for report in reports)
     leaves = int(re.findall(r"Number of Leaves\s*:\s*(\d+)", reports[0])[0])
     quality = f"{run['t'].leaves} leaves against {leaves}", run["t"].leaves == leaves

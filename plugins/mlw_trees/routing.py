@@ -62,7 +62,9 @@ def blend(
             if not node["branches"]:
                 for label in range(chances.shape[1]):
                     blended[row, label] += part * chances[at, label]
-            elif math.isnan(value := values[node["feature"], row]):
+                continue
+            value = values[node["feature"], row]
+            if math.isnan(value):
                 for child in range(node["first"], node["first"] + node["branches"]):
                     pending[waiting], parts[waiting] = child, part * shares[child]
                     waiting += shares[child] > 0

@@ -11,7 +11,7 @@ import mlflowlang as mlw
 from mlw_trees.conditions import Among, branches
 from mlw_trees.model import TIE, TreeModel
 
-_HEAD = '''"""A decision tree. Give `predict` a dict of column values, with None for a missing one."""
+_HEAD = '''"""A decision tree. `predict` takes a dict of column values, with None for a gap."""
 
 import datetime
 
@@ -45,7 +45,7 @@ _ONE_PATH = """    node = NODES[0]
         node = NODES[_next(node, _value(row, node))]
     return node["answer"]
 """
-_EVERY_PATH = f"""    # A missing value takes every branch, in the shares that the training rows did.
+_EVERY_PATH = f"""    # A missing value takes every branch, in the shares that training rows did.
     votes, pending = [0.0] * len(CLASSES), [(0, 1.0)]
     while pending:
         at, part = pending.pop()
