@@ -26,6 +26,7 @@ from .expressions.values import (
     UNKNOWN as UNKNOWN,
     Batch as Batch,
     EachRow as EachRow,
+    batch_of as batch_of,
     from_python as from_python,
     show as show,
     subset as subset,
@@ -38,8 +39,13 @@ from .sdk.context import Context as Context, current_context as current_context
 from .sdk.events import STOP as STOP, Event as Event
 from .sdk.fitted import Fitted as Fitted
 from .sdk.genetics import (
+    Coding as Coding,
     Crossover as Crossover,
+    CutCrossover as CutCrossover,
     Gene as Gene,
+    GeneOperator as GeneOperator,
+    Improvement as Improvement,
+    Migration as Migration,
     Mutation as Mutation,
     Selection as Selection,
 )

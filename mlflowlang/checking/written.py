@@ -9,7 +9,7 @@ from mlflowlang.diagnostics import OptionPath, Span
 from mlflowlang.expressions.compiler import Compiler
 from mlflowlang.expressions.formula import Formula
 from mlflowlang.expressions.scope import Step
-from mlflowlang.expressions.values import Value
+from mlflowlang.expressions.values import Value, show
 from mlflowlang.sdk.options import Options
 from mlflowlang.syntax import nodes
 from mlflowlang.syntax.nodes import Entry, Expression
@@ -24,7 +24,8 @@ class OperatorCall:
     options: dict[str, Value]
 
     def __str__(self) -> str:
-        return f"{self.call.callee.name}({'...' if self.call.children else ''})"
+        named = [f"{key} = {show(value)}" for key, value in self.options.items()]
+        return f"{self.call.callee.name}({', '.join([*map(show, self.arguments), *named])})"
 
     def entries(self, operator: type[Options]) -> list[Entry]:
         keys = positional_keys(operator)

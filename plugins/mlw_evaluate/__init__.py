@@ -3,6 +3,7 @@
 import mlflowlang as mlw
 from mlw_evaluate.compare import Compare
 from mlw_evaluate.evaluate import Evaluate
+from mlw_evaluate.experiment import Experiment
 from mlw_evaluate.export import Export
 from mlw_evaluate.predict import Predict
 
@@ -11,5 +12,6 @@ from mlw_evaluate.predict import Predict
 def mlw_register(registry: mlw.Registry) -> None:
     registry.block("evaluate", Evaluate)
     registry.block("compare", Compare)
+    registry.block("experiment", Experiment)
     registry.block("export", Export)
     registry.block("predict", Predict)

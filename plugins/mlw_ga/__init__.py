@@ -1,17 +1,44 @@
 """Genetic algorithms."""
 
 import mlflowlang as mlw
-from mlw_ga import genes, operators
+from mlw_ga import crossover, genes, improvement, mutation, selection
 from mlw_ga.ga import Ga
+from mlw_ga.migration import Ring
+
+OPERATORS: dict[str, type[mlw.Operator]] = {
+    "bits": genes.Bits,
+    "integer": genes.Integer,
+    "real": genes.Real,
+    "choice": genes.Choice,
+    "permutation": genes.Permutation,
+    "roulette": selection.Roulette,
+    "sus": selection.Sus,
+    "rank": selection.Rank,
+    "tournament": selection.Tournament,
+    "one_point": crossover.OnePoint,
+    "two_point": crossover.TwoPoint,
+    "k_point": crossover.KPoint,
+    "uniform": crossover.Uniform,
+    "blend": crossover.Blend,
+    "sbx": crossover.Sbx,
+    "order": crossover.Order,
+    "pmx": crossover.Pmx,
+    "flip": mutation.Flip,
+    "gaussian": mutation.Gaussian,
+    "polynomial": mutation.Polynomial,
+    "reset": mutation.Reset,
+    "swap": mutation.Swap,
+    "invert": mutation.Invert,
+    "insert": mutation.Insert,
+    "rearrange": mutation.Rearrange,
+    "two_opt": improvement.TwoOpt,
+    "hill_climb": improvement.HillClimb,
+    "ring": Ring,
+}
 
 
 @mlw.hookimpl
 def mlw_register(registry: mlw.Registry) -> None:
     registry.block("ga", Ga)
-    registry.operator("bits", genes.Bits)
-    registry.operator("real", genes.Real)
-    registry.operator("tournament", operators.Tournament)
-    registry.operator("uniform", operators.Uniform)
-    registry.operator("sbx", operators.Sbx)
-    registry.operator("flip", operators.Flip)
-    registry.operator("polynomial", operators.Polynomial)
+    for name, operator in OPERATORS.items():
+        registry.operator(name, operator)

@@ -1,111 +1,183 @@
-"""The generational loop. The population is one array for each gene, kept best first."""
+"""The search from start to stop: its history, events, checkpoints and use of workers."""
 
+import copy
+import math
+import time
+from array import array
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import mlflowlang as mlw
-from mlflowlang import Array
+from mlw_ga.evolution import Census, Evolution, Island
 
 if TYPE_CHECKING:
     from mlw_ga.ga import Ga
 
-Genomes = dict[str, Array]
+HISTORY = ("best", "mean", "worst", "diversity")
+_LONGEST_LEG = 200
+"""The most generations that islands spend on workers before they report."""
 
 
 @dataclass(frozen=True)
 class Generation(mlw.Event):
+    """A generation has been bred. Fitness is None while nothing is feasible."""
+
     name = "ga.generation"
     generation: int
-    best: float
-    mean: float
+    best: float | None
+    mean: float | None
+    diversity: float
+    evaluations: int
 
 
 class Search:
-    def __init__(self, ga: "Ga", selection: mlw.Selection, context: mlw.Context) -> None:
+    def __init__(self, ga: "Ga", context: mlw.Context) -> None:
         self.ga = ga
-        self.selection = selection
         self.context = context
+        self.evolution = Evolution(ga, context)
+        self.scorer = self.evolution.scorer
+        self.sign = next(iter(ga.objectives.values())).sign
+        self.limit = ga.generation_limit
         self.rng = context.rng
-        self.sign = 1 if ga.maximize else -1
-        self.operators = {name: ga.operators_for(gene) for name, gene in ga.genes.items()}
-        self.hashers = {name: self.rng.random(gene.length) for name, gene in ga.genes.items()}
-        self.evaluations = 0
+        self.islands: list[Island] = []
+        self.history = array("d")
+        self.schemas = array("d")
+        self.generation = -1
+        self.record = (math.inf, math.inf, 0.0)
+        """The least violation and cost so far, and the sum that stands for the front."""
+        self.improved_at = 0
+        self.stopped_by: str | None = None
+        self.started = time.monotonic()
 
-    def run(self) -> mlw.Result:
-        ga, context = self.ga, self.context
-        genomes = {name: gene.sample(ga.population, self.rng) for name, gene in ga.genes.items()}
-        genomes, scores = self._survivors(genomes, self._score(genomes))
-        history = [self._statistics(scores[0])]
-        while len(history) <= ga.generations and not context.stopping:
-            children = self._breed(genomes)
-            genomes, scores = self._survivors(
-                {name: np.concatenate([children[name], genomes[name]]) for name in genomes},
-                np.concatenate([self._score(children), scores], axis=1),
-            )
-            history.append(self._statistics(scores[0]))
-            if context.listening:
-                context.emit(Generation(len(history) - 1, *history[-1][:2]))
-                context.progress(len(history) - 1, ga.generations, "generations")
-        return self._result(genomes, scores, np.array(history))
+    def run(self) -> None:
+        ga, context, evolution = self.ga, self.context, self.evolution
+        if state := context.resumed():
+            self._restore(state)
+        else:
+            self.islands = evolution.found(self.rng)
+            self._take_stock()
+        # Costly fitness is spread call by call, so that the islands share one memory of it.
+        apart = ga.islands > 1 < context.workers and not (self.scorer.is_costly or evolution.trace)
+        while True:
+            is_asked_to_stop = not self.stopped_by and context.stopping
+            context.checkpoint(self._state)
+            if self.stopped_by or is_asked_to_stop:
+                break
+            if ga.islands > 1 and self.generation and self.generation % ga.migration.every == 0:
+                evolution.migrate(self.islands, self.rng)
+            if apart:
+                self._advance_apart()
+            else:
+                evolution.advance(self.islands)
+                self._take_stock()
 
-    def _score(self, genomes: Genomes) -> Array:
-        """Rows of fitness (NaN unless feasible), violation, and a hash that shows duplicates."""
-        ga, size = self.ga, self.ga.population
-        names = {name: mlw.Batch(gene.decode(genomes[name])) for name, gene in ga.genes.items()}
-        scores = np.zeros((3, size))
-        for condition in ga.subject_to:
-            scores[1] += condition.violation(names, size)
-        feasible = np.flatnonzero(scores[1] == 0)
-        objective = ga.maximize or ga.minimize
-        assert objective
-        scores[0] = np.nan
-        scores[0, feasible] = objective.numbers(mlw.subset(names, feasible), len(feasible))
-        scores[2] = sum(np.einsum("ij,j->i", genomes[name], self.hashers[name]) for name in genomes)
-        self.evaluations += size
-        return scores
+    def _advance_apart(self) -> None:
+        """Evolve each island on a worker up to the next migration, then go through the reports."""
+        every, before = self.ga.migration.every, self.scorer.evaluations
+        length = min(every - self.generation % every, self.limit - self.generation, _LONGEST_LEG)
+        legs = list(self.context.map(partial(_roam, self.ga, length), self.islands))
+        for done, reports in enumerate(zip(*[leg.reports for leg in legs], strict=True), 1):
+            self.scorer.evaluations = before + sum(evaluations for _, evaluations in reports)
+            self._record([census for census, _ in reports])
+            if done < length and (self.stopped_by or self.context.stopping):
+                # The islands went too far. They repeat exactly, so go the shorter way again.
+                legs = list(self.context.map(partial(_roam, self.ga, done), self.islands))
+                break
+        self.islands = [leg.island for leg in legs]
+        self.scorer.unscored += sum(leg.unscored for leg in legs)
 
-    def _survivors(self, genomes: Genomes, scores: Array) -> tuple[Genomes, Array]:
-        """The best, with duplicates last and ties to the earlier. NaN sorts after any fitness."""
-        is_repeat = np.ones(scores.shape[1], bool)
-        is_repeat[np.unique(scores[2], return_index=True)[1]] = False
-        kept = np.lexsort((-self.sign * scores[0], scores[1], is_repeat))[: self.ga.population]
-        return {name: genotypes[kept] for name, genotypes in genomes.items()}, scores[:, kept]
+    def _take_stock(self) -> None:
+        self._record([self.evolution.census(island) for island in self.islands])
 
-    def _breed(self, genomes: Genomes) -> Genomes:
-        size = self.ga.population
-        parents = self.selection.select(-np.arange(size, dtype=float), size, self.rng)
-        children = {}
-        for name, gene in self.ga.genes.items():
-            crossover, mutation = self.operators[name]
-            brood = children[name] = genomes[name][parents]
-            # Parents come in random order, so crossing the first pairs is crossing random ones.
-            pairs = self.rng.binomial(size // 2, crossover.rate)
-            first, second = brood[:pairs], brood[pairs : 2 * pairs]
-            first[:], second[:] = crossover.cross(first, second, gene, self.rng)
-            mutation.mutate(brood, gene, self.rng)
-        return children
+    def _record(self, censuses: list[Census]) -> None:
+        self.generation += 1
+        census = censuses[0] if len(censuses) == 1 else _combined(censuses)
+        standing = (census.violation, census.least, census.front)
+        if standing[:2] < self.record[:2] or census.front != self.record[2]:
+            self.record, self.improved_at = standing, self.generation
+        best = mean = worst = math.nan
+        if census.feasible:
+            best, worst = self.fitness(census.least), self.fitness(census.greatest)
+            mean = self.fitness(census.total / census.feasible)
+        self.history.extend((best, mean, worst, census.diversity))
+        if census.schemas is not None:
+            self.schemas.extend(census.schemas.flat)
+        if self.ga.until and self.ga.until.holds(self._progress(census))[0]:
+            self.stopped_by = "until"
+        elif self.generation >= self.limit:
+            self.stopped_by = "generations"
+        if self.context.listening and self.generation:
+            self._announce(mlw.from_python(best), mlw.from_python(mean), census.diversity)
 
-    def _statistics(self, fitness: Array) -> tuple[float, float, float]:
-        scored = self.sign * fitness[~np.isnan(fitness)]
-        if not len(scored):
-            return np.nan, np.nan, np.nan
-        return self.sign * scored.max(), self.sign * scored.mean(), self.sign * scored.min()
+    def fitness(self, cost: Any) -> Any:
+        return 0.0 - self.sign * cost
 
-    def _result(self, genomes: Genomes, scores: Array, history: Array) -> mlw.Result:
-        fitness, violation, _ = scores[:, 0]
-        if violation == 0 and np.isnan(fitness):
-            raise mlw.Problem("the objective is missing for every individual")
-        best = {name: gene.decode(genomes[name])[0] for name, gene in self.ga.genes.items()}
-        columns = dict(zip(("best", "mean", "worst"), history.T, strict=True))
-        outputs = {
-            "best": mlw.from_python(best),
-            "fitness": mlw.from_python(fitness),
-            "feasible": bool(violation == 0),
-            "generations": len(history) - 1,
-            "evaluations": self.evaluations,
-            "history": mlw.Table({"generation": np.arange(len(history)), **columns}),
+    def _progress(self, census: Census) -> dict[str, Any]:
+        violation, cost = (census.violation, census.least) if self.ga.noisy else self.record[:2]
+        return {
+            "generation": self.generation,
+            "best": None if violation else self.fitness(cost),
+            "stall": self.generation - self.improved_at,
+            "evaluations": self.scorer.evaluations,
+            "seconds": time.monotonic() - self.started,
         }
-        unmet = "nothing feasible was found; `best` is the least violating" if violation else None
-        return mlw.Result(outputs, unmet=unmet)
+
+    def _announce(self, best: float | None, mean: float | None, diversity: float) -> None:
+        context, generation = self.context, self.generation
+        context.emit(Generation(generation, best, mean, diversity, self.scorer.evaluations))
+        violation, cost, _ = self.record
+        note = "nothing feasible yet" if violation else f"best {self.fitness(cost):.6g}"
+        total = None if self.ga.until and self.ga.generations is None else self.limit
+        context.progress(generation, total, "generations", note)
+
+    def _state(self) -> dict[str, Any]:
+        trace = self.evolution.trace
+        return {
+            "counts": [self.generation, self.record, self.improved_at, self.stopped_by],
+            "seconds": time.monotonic() - self.started,
+            "rng": self.rng,
+            "islands": [island.state() for island in self.islands],
+            "history": np.array(self.history),
+            "schemas": np.array(self.schemas),
+            "scorer": self.scorer.state(),
+            "trace": trace and [trace.generation, trace.columns],
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.generation, self.record, self.improved_at, self.stopped_by = state["counts"]
+        self.started -= state["seconds"]
+        self.rng = state["rng"]
+        self.islands = [Island.restored(island) for island in state["islands"]]
+        self.history, self.schemas = array("d", state["history"]), array("d", state["schemas"])
+        self.scorer.restore(state["scorer"])
+        if trace := self.evolution.trace:
+            trace.generation, trace.columns = state["trace"]
+
+
+@dataclass
+class _Leg:
+    island: Island
+    reports: list[tuple[Census, int]]
+    """After each generation, the census and the evaluations so far."""
+    unscored: int
+
+
+def _roam(ga: "Ga", generations: int, island: Island) -> _Leg:
+    evolution, island = Evolution(ga, mlw.current_context()), copy.deepcopy(island)
+    reports = []
+    for _ in range(generations):
+        evolution.advance([island])
+        reports.append((evolution.census(island), evolution.scorer.evaluations))
+    return _Leg(island, reports, evolution.scorer.unscored)
+
+
+def _combined(censuses: list[Census]) -> Census:
+    violation, least, total, feasible, greatest, diversity, front, schemas = zip(
+        *censuses, strict=True
+    )
+    costs = min(least), sum(total), sum(feasible), max(greatest)
+    counts = None if schemas[0] is None else np.sum(schemas, axis=0)
+    return Census(min(violation), *costs, sum(diversity) / len(censuses), sum(front), counts)

@@ -1,0 +1,96 @@
+"""From parents to children: crossover, mutation and local search, gene by gene."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_ga.draws import random_bits
+from mlw_ga.population import VIOLATION, Genomes
+from mlw_ga.scoring import Scorer
+
+if TYPE_CHECKING:
+    from mlw_ga.ga import Ga
+
+
+@dataclass
+class Notes:
+    """What happened to each gene of a brood, for the trace."""
+
+    pairs: dict[str, int] = field(default_factory=dict)
+    """How many pairs, from the first, were crossed."""
+    cuts: dict[str, Array] = field(default_factory=dict)
+    crossed: Genomes = field(default_factory=dict)
+    mutated: dict[str, Array] = field(default_factory=dict)
+    """A mask of the positions that mutation changed."""
+
+
+class Breeder:
+    def __init__(self, ga: "Ga", scorer: Scorer) -> None:
+        self.genes = ga.genes
+        self.scorer = scorer
+        self.crossovers = {name: ga.crossover_of(name) for name in ga.genes}
+        self.mutations = {name: ga.mutation_of(name) for name in ga.genes}
+        self.improvements = ga.by_gene(ga.improve)
+
+    def breed(
+        self, brood: Genomes, count: int, rng: np.random.Generator, notes: Notes | None
+    ) -> None:
+        """Turn copies of parents, in random order, into `count` children.
+
+        The two halves of the brood mate row by row.
+        """
+        for name, gene in self.genes.items():
+            self._cross(name, brood[name], rng, notes)
+            genotypes = brood[name] = brood[name][:count]
+            if notes:
+                notes.crossed[name] = genotypes.copy()
+            self.mutations[name].mutate(genotypes, gene, rng)
+            if notes:
+                notes.mutated[name] = genotypes != notes.crossed[name]
+        for name, improvement in self.improvements.items():
+            offer = partial(_Climb(self.scorer, brood).offer, name)
+            improvement.improve(brood[name], self.genes[name], offer, rng)
+
+    def _cross(
+        self, name: str, genotypes: Array, rng: np.random.Generator, notes: Notes | None
+    ) -> None:
+        crossover, gene, half = self.crossovers[name], self.genes[name], len(genotypes) // 2
+        # The order is random, so crossing the first pairs is crossing random ones.
+        pairs = rng.binomial(half, crossover.rate)
+        if notes:
+            notes.pairs[name] = pairs
+        if not pairs:
+            return
+        first, second = genotypes[:pairs], genotypes[half : half + pairs]
+        if notes and isinstance(crossover, mlw.CutCrossover):
+            cuts = notes.cuts[name] = crossover.cuts(pairs, gene.length, rng)
+            one, other = crossover.cross_at(first, second, cuts, gene)
+        else:
+            one, other = crossover.cross(first, second, gene, rng)
+        if len(self.genes) > 1:
+            # Genes are inherited independently, or one that cannot be cut would never mix.
+            exchanged = random_bits((pairs, 1), rng)
+            one, other = np.where(exchanged, other, one), np.where(exchanged, one, other)
+        first[:], second[:] = one, other
+
+
+class _Climb:
+    """Judges the candidates of a local search against the children as they now are."""
+
+    def __init__(self, scorer: Scorer, brood: Genomes) -> None:
+        self.scorer = scorer
+        self.brood = brood
+        self.marks: Array | None = None
+
+    def offer(self, name: str, candidates: Array) -> Array:
+        if self.marks is None:
+            self.marks = self.scorer.score(self.brood).marks
+        marks = self.scorer.score({**self.brood, name: np.ascontiguousarray(candidates)}).marks
+        is_no_worse = (marks[:, VIOLATION:] <= self.marks[:, VIOLATION:]).all(axis=1)
+        kept: Array = is_no_worse | (marks[:, VIOLATION] < self.marks[:, VIOLATION])
+        self.brood[name][kept], self.marks[kept] = candidates[kept], marks[kept]
+        return kept

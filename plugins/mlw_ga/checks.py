@@ -1,0 +1,122 @@
+"""What can be found wrong with a `ga` before it runs."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import mlflowlang as mlw
+
+if TYPE_CHECKING:
+    from mlw_ga.ga import Ga
+
+_COPIES = 8
+"""Parents, children, their union, the survivors, a champion's generation and working room."""
+_BYTES_PER_INDIVIDUAL = 400
+_BYTES_PER_POSITION = 64
+
+
+def check(ga: "Ga", checker: mlw.Checker) -> None:
+    """The order matters: a check ends at the first option it reads that is itself invalid."""
+    positions = sum(gene.length for gene in ga.genes.values())
+    mlw.reserve(_BYTES_PER_POSITION * positions, "these genes", at="genes")
+    _formulas(ga, checker)
+    each = _COPIES * ga.genome_bytes + _BYTES_PER_INDIVIDUAL
+    mlw.reserve(each * ga.population, "this population", at="population")
+    for option in ("crossover", "mutate", "improve"):
+        _operators(ga, checker, option)
+    _initial(ga, checker)
+    _scheme(ga, checker)
+    _watch(ga, checker)
+
+
+def _formulas(ga: "Ga", checker: mlw.Checker) -> None:
+    names: dict[str, Any] = {}
+    for name, gene in ga.genes.items():
+        checker.new_name(name, at=("genes", name))
+        names[name] = mlw.batch_of(gene.decode(gene.sample(0, np.random.default_rng(0))))
+    for name, formula in ga.define.items():
+        checker.new_name(name, at=("define", name))
+        if name in ga.genes:
+            checker.error(f"`{name}` is already a gene", "rename one", at=("define", name))
+        names[name] = checker.formula(formula, dict(names))
+    if not ga.objectives:
+        checker.error("a `ga` needs something to `maximize` or `minimize`")
+    if isinstance(ga.maximize, dict) and isinstance(ga.minimize, dict):
+        for name in ga.maximize.keys() & ga.minimize.keys():
+            checker.error(f"two objectives are called `{name}`", at=("minimize", name))
+            checker.formula(ga.maximize[name], names, "number")
+    for objective in ga.objectives.values():
+        checker.formula(objective.formula, names, "number")
+    for condition in ga.subject_to:
+        checker.formula(condition, names, "holds")
+    if ga.until:
+        checker.formula(ga.until, dict.fromkeys(ga.formula_names, mlw.Batch(np.empty(0))), "holds")
+        if "best" in ga.until.uses and len(ga.objectives) > 1:
+            hint = "use `generation`, `stall`, `evaluations` or `seconds`"
+            checker.error("with several objectives there is no `best`", hint, at="until")
+
+
+def _is_gene(ga: "Ga", checker: mlw.Checker, option: str, name: str) -> bool:
+    if name not in ga.genes:
+        checker.error(f"there is no gene `{name}`", mlw.suggest(name, ga.genes), at=(option, name))
+    return name in ga.genes
+
+
+def _operators(ga: "Ga", checker: mlw.Checker, option: str) -> None:
+    given = getattr(ga, option)
+    for name, operator in ga.by_gene(given).items():
+        if not _is_gene(ga, checker, option, name) or not (why := operator.misfit(ga.genes[name])):
+            continue
+        called = re.sub("(?<=.)(?=[A-Z])", "_", type(operator).__name__).lower()
+        message = f"`{called}` does not fit the {ga.genes[name].coding} gene `{name}`: {why}"
+        if isinstance(given, dict):
+            checker.error(message, at=(option, name))
+        else:
+            hint = f"give operators by gene: {option} {{ gene = {called}() }}"
+            checker.error(message, hint if len(ga.genes) > 1 else None, at=option)
+            return
+
+
+def _initial(ga: "Ga", checker: mlw.Checker) -> None:
+    for name, values in ga.initial.items():
+        if not _is_gene(ga, checker, "initial", name):
+            continue
+        if len(values) > ga.population:
+            message = f"`initial` has {len(values):,} values for a population of {ga.population:,}"
+            checker.error(message, "raise `population`", at=("initial", name))
+        for position, value in enumerate(values):
+            try:
+                ga.genes[name].encode(value)
+            except mlw.Problem as problem:
+                message = f"invalid initial value of `{name}`: {problem.message}"
+                checker.error(message, problem.hint, at=("initial", name, position))
+                break
+
+
+def _scheme(ga: "Ga", checker: mlw.Checker) -> None:
+    size = ga.population // ga.islands
+    group = f"an island of {size:,}" if ga.islands > 1 else f"a population of {size:,}"
+    if size < 2:
+        message = f"a population of {ga.population:,} is too small for {ga.islands:,} islands"
+        raise mlw.Problem(message, "each island needs at least 2 individuals", at="islands")
+    if ga.is_generational and len(ga.objectives) > 1:
+        message = "with several objectives NSGA-II decides who survives"
+        at = "replace" if ga.elite is None else "elite"
+        checker.error(message, "leave out `elite` and `replace`", at=at)
+    elif (ga.elite or 0) >= size:
+        checker.error(
+            f"an elite of {ga.elite:,} leaves no room for children in {group}", at="elite"
+        )
+    if ga.islands > 1 and ga.migration.count >= size:
+        checker.error(f"{ga.migration.count:,} migrants would replace all of {group}", at="migrate")
+
+
+def _watch(ga: "Ga", checker: mlw.Checker) -> None:
+    gene = next(iter(ga.genes.values()))
+    if ga.watch and (len(ga.genes) > 1 or gene.coding != "bits" or len(ga.objectives) > 1):
+        raise mlw.Problem("`watch` needs one objective and one gene, of bits", at="watch")
+    for position, schema in enumerate(ga.watch):
+        if len(schema) != gene.length or set(schema) - set("01*"):
+            message = f"a schema has {mlw.counted(gene.length, 'character')} here, each 0, 1 or *"
+            checker.error(message, at=("watch", position))

@@ -1,0 +1,160 @@
+"""One generation on each island: selection, breeding, scoring, survival and migration."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_ga.breeding import Breeder, Notes
+from mlw_ga.kernels import ranking
+from mlw_ga.population import COST, OBJECTIVES, VIOLATION, Genomes, Population, joined, take
+from mlw_ga.schemas import Watch
+from mlw_ga.scoring import Scorer
+from mlw_ga.trace import Trace
+
+if TYPE_CHECKING:
+    from mlw_ga.ga import Ga
+
+
+class Census(NamedTuple):
+    """How an island stands. Costs are those of its feasible members, on the first objective."""
+
+    violation: float
+    least: float
+    total: float
+    feasible: int
+    greatest: float
+    diversity: float
+    front: float
+    """With several objectives, a sum over the first front, which changes when that does."""
+    schemas: Array | None
+
+
+@dataclass
+class Island:
+    rng: np.random.Generator
+    population: Population
+    scores: Array
+    """What selection sees."""
+    champion: tuple[Population, int]
+    """The best individual that it has had, as a row of the population of that time."""
+    record: tuple[float, float] = (math.inf, math.inf)
+    """The champion's violation and cost."""
+
+    def state(self) -> dict[str, Any]:
+        population, row = self.champion
+        groups = {"population": self.population, "champion": population.part(row, row + 1)}
+        return {**vars(self), **{key: list(group) for key, group in groups.items()}}
+
+    @staticmethod
+    def restored(state: dict[str, Any]) -> "Island":
+        population, champion = Population(*state["population"]), Population(*state["champion"])
+        return Island(state["rng"], population, state["scores"], (champion, 0), state["record"])
+
+
+class Evolution:
+    def __init__(self, ga: "Ga", context: mlw.Context) -> None:
+        self.ga = ga
+        self.scorer = Scorer(ga, context)
+        self.breeder = Breeder(ga, self.scorer)
+        self.selection = ga.selection
+        self.watch = Watch(ga) if ga.watch else None
+        self.trace = Trace(ga) if ga.trace and not context.inner else None
+        self.has_front = len(ga.objectives) > 1
+        self.maximising = not self.has_front and ga.maximize is not None
+        self.scales = {name: _scales(gene) for name, gene in ga.genes.items()}
+
+    def found(self, rng: np.random.Generator) -> list[Island]:
+        """The initial population, dealt out to the islands in turn."""
+        ga = self.ga
+        genomes = {name: gene.sample(ga.population, rng) for name, gene in ga.genes.items()}
+        for name, values in ga.initial.items():
+            for row, value in enumerate(values):
+                genomes[name][row] = ga.genes[name].encode(value)
+        everyone, islands = self.scorer.score(genomes), []
+        for number, seed in enumerate(rng.integers(2**63, size=ga.islands)):
+            members = self.ranked(everyone.take(np.arange(number, ga.population, ga.islands)))
+            scores = ranking.selection_scores(members.marks, self.maximising)
+            islands.append(Island(np.random.default_rng(seed), members, scores, (members, 0)))
+        return islands
+
+    def advance(self, islands: list[Island]) -> None:
+        """Breed one generation. The children of all islands are scored together."""
+        trace = self.trace if self.trace and self.trace.begin_generation() else None
+        notes = [Notes() if trace else None for _ in islands]
+        parents, broods, rivals = zip(*map(self._mate, islands, notes), strict=True)
+        children = self.scorer.score_each(list(broods))
+        if self.ga.noisy and any(group.size for group in rivals):
+            rivals = tuple(self.scorer.score_each([group.genomes for group in rivals]))
+        for number, island in enumerate(islands):
+            if trace and (noted := notes[number]):
+                trace.add(number, island, parents[number], noted, children[number])
+            if self.ga.is_generational:
+                self._settle(island, joined(rivals[number], children[number]))
+            else:
+                everyone = self.ranked(joined(children[number], rivals[number]))
+                kept = ranking.best_first(everyone.marks)[: island.population.size]
+                self._settle(island, everyone.take(kept))
+
+    def migrate(self, islands: list[Island], rng: np.random.Generator) -> None:
+        migration = self.ga.migration
+        groups = [i.population.take(ranking.best_first(i.population.marks)) for i in islands]
+        sources = migration.sources(len(islands), rng)
+        for island, group, source in zip(islands, groups, sources, strict=True):
+            staying = group.part(0, group.size - migration.count)
+            arriving = groups[source].part(0, migration.count)
+            self._settle(island, self.ranked(joined(staying, arriving)))
+
+    def census(self, island: Island) -> Census:
+        """Take stock of an island, and crown a new champion if it has one."""
+        genomes, marks = island.population
+        column = self.scorer.goal.first_column
+        leader, violation, least, total, feasible, greatest = ranking.survey(marks, column)
+        if (violation, least) < island.record or self.ga.noisy:
+            island.record, island.champion = (violation, least), (island.population, leader)
+        diversity, front = 0.0, 0.0
+        for name, scales in self.scales.items():
+            diversity += ranking.distance_from(genomes[name], leader, scales) / len(genomes)
+        if self.has_front:
+            # Repeats of a point, which cost more than a half, leave the front as it is.
+            first = marks[(marks[:, COST] <= 0.5) & (marks[:, VIOLATION] == 0), OBJECTIVES:]
+            front = float(np.sort(first, axis=None).sum())
+        schemas = self.watch.count(island.population, island.scores) if self.watch else None
+        return Census(violation, least, total, feasible, greatest, diversity, front, schemas)
+
+    def ranked(self, population: Population) -> Population:
+        """With several objectives, an individual's cost depends on the company that it is in."""
+        if self.has_front:
+            from mlw_ga.kernels import pareto
+
+            pareto.set_costs(population.marks)
+        return population
+
+    def _mate(self, island: Island, notes: Notes | None) -> tuple[Array, Genomes, Population]:
+        """The parents' rows, their children, and the old individuals who may live on."""
+        population, rng = island.population, island.rng
+        elite, carried, bred = self.ga.places(population.size)
+        # A brood has an even size so that all can mate, and an odd child out is dropped.
+        parents = self.selection.select(island.scores, carried + bred + bred % 2, rng)
+        rng.shuffle(parents)
+        brood = take(population.genomes, parents[carried:])
+        self.breeder.breed(brood, bred, rng, notes)
+        if self.ga.is_generational:
+            best = ranking.best_first(population.marks)[:elite] if elite else parents[:0]
+            population = population.take(np.concatenate([best, parents[:carried]]))
+        return parents[carried:], brood, population
+
+    def _settle(self, island: Island, population: Population) -> None:
+        island.population = population
+        island.scores = ranking.selection_scores(population.marks, self.maximising)
+
+
+def _scales(gene: mlw.Gene) -> Array:
+    """What makes a difference at each position count from 0 to 1."""
+    low, high = gene.bounds
+    if gene.coding in ("integer", "real"):
+        return np.asarray(1 / np.where(high > low, high - low, 1))
+    return np.ones(gene.length)

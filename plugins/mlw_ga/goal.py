@@ -1,0 +1,107 @@
+"""The user's formulas, applied to a batch of genomes: constraints first, then objectives."""
+
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_ga.population import COST, OBJECTIVES, VIOLATION, Genomes, size_of, take
+
+if TYPE_CHECKING:
+    from mlw_ga.ga import Ga
+
+Failures = dict[int, mlw.Problem]
+
+
+class Goal:
+    def __init__(self, ga: "Ga") -> None:
+        self.genes = ga.genes
+        self.constraints = ga.subject_to
+        self.objectives = list(ga.objectives.values())
+        self.skips = ga.on_error == "skip"
+        self.first_column = COST if len(self.objectives) == 1 else OBJECTIVES
+        self.width = self.first_column + len(self.objectives)
+        self.early = _needed(ga.define, self.constraints)
+        wanted = _needed(ga.define, [objective.formula for objective in self.objectives])
+        self.late = {name: formula for name, formula in wanted.items() if name not in self.early}
+        """What only the objectives need, and so is computed for the feasible alone."""
+
+    def is_costly(self) -> bool:
+        """Whether it calls a block or a Python function for each individual."""
+        defined = {**self.early, **self.late}
+        formulas = [*defined.values(), *self.constraints, *(o.formula for o in self.objectives)]
+        return any(formula.is_costly([*self.genes, *defined]) for formula in formulas)
+
+    def assess(self, genomes: Genomes) -> tuple[Array, dict[int, str]]:
+        """Marks without fingerprints, and the error of each row that `on_error` skipped."""
+        size = size_of(genomes)
+        marks = np.zeros((size, self.width))
+        names = {n: mlw.batch_of(gene.decode(genomes[n])) for n, gene in self.genes.items()}
+        errors: dict[int, str] = {}
+        rows: Array | slice = slice(None)
+        try:
+            if self.constraints:
+                errors |= self._constrain(names, marks)
+                if len(feasible := np.flatnonzero(marks[:, VIOLATION] == 0)) < size:
+                    rows, names = feasible, mlw.subset(names, feasible)
+            if len(scored := marks[rows]):
+                for position, error in self._score(names, scored).items():
+                    errors[int(np.arange(size)[rows][position])] = error
+                marks[rows] = scored
+        except mlw.Problem as problem:
+            if problem.item is not None:
+                culprit = take(genomes, np.arange(size)[rows][[problem.item]])
+                problem.message += f", on the candidate {mlw.show(self.values(culprit), 30)}"
+                problem.hint = problem.hint or 'on_error = "skip" ranks such candidates last'
+                problem.item = None
+            raise
+        return marks, errors
+
+    def values(self, genomes: Genomes) -> dict[str, Any]:
+        """The genes of the first individual, as formulas see them."""
+        decoded = {name: gene.decode(genomes[name][:1]) for name, gene in self.genes.items()}
+        return {name: mlw.from_python(values[0]) for name, values in decoded.items()}
+
+    def _constrain(self, names: dict[str, Any], marks: Array) -> dict[int, str]:
+        size, failures = len(marks), self._failures()
+        for name, formula in self.early.items():
+            names[name] = formula.value(names, size, failures)
+        total = sum(condition.violation(names, size, failures) for condition in self.constraints)
+        marks[:, VIOLATION] = np.fmin(total, sys.float_info.max)
+        return _rank_last(marks, failures)
+
+    def _score(self, names: dict[str, Any], marks: Array) -> dict[int, str]:
+        size, failures = len(marks), self._failures()
+        for name, formula in self.late.items():
+            names[name] = formula.value(names, size, failures)
+        for column, (formula, sign, _) in enumerate(self.objectives, self.first_column):
+            fitness = formula.numbers(names, size, failures)
+            marks[:, column] = fitness if sign < 0 else -fitness
+        if not np.isfinite(marks).all():
+            unusable = ~np.isfinite(marks).all(axis=1)
+            marks[unusable, VIOLATION], marks[unusable, COST:] = np.inf, 0
+        return _rank_last(marks, failures)
+
+    def _failures(self) -> Failures | None:
+        return {} if self.skips else None
+
+
+def _rank_last(marks: Array, failures: Failures | None) -> dict[int, str]:
+    if not failures:
+        return {}
+    marks[list(failures), VIOLATION], marks[list(failures), COST:] = np.inf, 0
+    return {row: problem.message for row, problem in failures.items()}
+
+
+def _needed(
+    defined: dict[str, mlw.Formula], users: Iterable[mlw.Formula]
+) -> dict[str, mlw.Formula]:
+    """The definitions that the formulas rest on, in their written order."""
+    used = {name for formula in users for name in formula.uses}
+    for name in reversed(defined):
+        if name in used:
+            used |= defined[name].uses
+    return {name: formula for name, formula in defined.items() if name in used}

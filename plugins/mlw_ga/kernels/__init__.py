@@ -1,0 +1,1 @@
+"""The loops that NumPy cannot express. Importing one of these modules loads Numba."""

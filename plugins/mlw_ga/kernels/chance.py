@@ -1,0 +1,72 @@
+"""Random choices. The n-th draw of a seed is a hash of the two (SplitMix64), so there is no state."""
+
+import math
+
+import numpy as np
+
+import mlflowlang as mlw
+from mlflowlang import Array
+
+
+@mlw.kernel
+def word(seed: int, n: int) -> np.uint64:
+    z = np.uint64(seed) + np.uint64(n) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@mlw.kernel
+def uniform(seed: int, n: int) -> float:
+    """From 0 up to, but not including, 1."""
+    return float(np.int64(word(seed, n) >> np.uint64(11))) * 2.0**-53
+
+
+@mlw.kernel
+def below(limit: int, seed: int, n: int) -> int:
+    return int(uniform(seed, n) * limit)
+
+
+@mlw.kernel
+def tournaments(scores: Array, count: int, size: int, seed: int) -> Array:
+    winners = np.empty(count, np.int64)
+    for match in range(count):
+        winner = below(len(scores), seed, match * size)
+        for entrant in range(1, size):
+            rival = below(len(scores), seed, match * size + entrant)
+            winner = rival if scores[rival] > scores[winner] else winner
+        winners[match] = winner
+    return winners
+
+
+@mlw.kernel
+def sites(rows: int, length: int, rate: float, seed: int) -> tuple[Array, Array]:
+    """The cells of a matrix that are each struck at `rate`, found by their geometric gaps."""
+    cells, scale = rows * length, 1 / math.log1p(-rate)
+    # Ten standard deviations above the mean, which chance does not reach.
+    room = min(cells, int(cells * rate + 10 * math.sqrt(cells * rate)) + 20)
+    at_row, at_column = np.empty(room, np.int64), np.empty(room, np.int64)
+    found, cell = 0, -1
+    while found < room:
+        gap = math.log(1 - uniform(seed, found)) * scale
+        if not gap < cells - cell - 1:
+            break
+        cell += 1 + int(gap)
+        at_row[found], at_column[found] = cell // length, cell % length
+        found += 1
+    return at_row[:found], at_column[:found]
+
+
+@mlw.kernel
+def subsets(rows: int, count: int, limit: int, seed: int) -> Array:
+    """Sorted rows of different numbers below `limit`: each draw counts along those still free."""
+    chosen = np.empty((rows, count), np.int64)
+    for row in range(rows):
+        for taken in range(count):
+            number, place = below(limit - taken, seed, row * count + taken), 0
+            while place < taken and chosen[row, place] <= number:
+                number, place = number + 1, place + 1
+            for later in range(taken, place, -1):
+                chosen[row, later] = chosen[row, later - 1]
+            chosen[row, place] = number
+    return chosen

@@ -1,0 +1,63 @@
+"""Crossover and mutation, position by position."""
+
+import math
+
+import numpy as np
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_ga.kernels.chance import below, uniform
+
+
+@mlw.kernel
+def odd_segments(cuts: Array, length: int) -> Array:
+    """A mask of the positions that have an odd number of cuts before them."""
+    mask = np.empty((len(cuts), length), np.bool_)
+    for row in range(len(cuts)):
+        start = 0
+        for segment in range(cuts.shape[1] + 1):
+            end = cuts[row, segment] if segment < cuts.shape[1] else length
+            mask[row, start:end] = segment % 2 == 1
+            start = end
+    return mask
+
+
+@mlw.kernel
+def approach(
+    first: Array, second: Array, weights: Array, low: Array, high: Array, seed: int
+) -> tuple[Array, Array]:
+    """Move two parents towards each other, at each position by a random one of the weights."""
+    pairs, length = first.shape
+    one, other = np.empty((pairs, length)), np.empty((pairs, length))
+    drawn = np.empty(pairs * length)
+    for cell in range(len(drawn)):
+        drawn[cell] = weights[np.uint64(below(len(weights), seed, cell))]
+    shares = drawn.reshape(pairs, length)
+    for pair in range(pairs):
+        for at in range(length):
+            move = shares[pair, at] * (second[pair, at] - first[pair, at])
+            one[pair, at] = min(max(first[pair, at] + move, low[at]), high[at])
+            other[pair, at] = min(max(second[pair, at] - move, low[at]), high[at])
+    return one, other
+
+
+@mlw.kernel
+def nudge(
+    genotypes: Array,
+    rows: Array,
+    columns: Array,
+    low: Array,
+    high: Array,
+    power: float,
+    whole: bool,
+    seed: int,
+) -> None:
+    """Polynomial mutation: move by ±(1 - u ^ power) of the range, with u uniform from 0 to 1."""
+    for site in range(len(rows)):
+        row, at = rows[site], columns[site]
+        draw = 2 * uniform(seed, site) - 1
+        step = (1 - abs(draw) ** power) * (high[at] - low[at])
+        if whole:
+            step = max(1.0, np.rint(step))
+        moved = genotypes[row, at] + math.copysign(step, draw)
+        genotypes[row, at] = min(max(moved, low[at]), high[at])

@@ -1,0 +1,106 @@
+"""The outputs of a finished search."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import mlflowlang as mlw
+from mlw_ga import spelling
+from mlw_ga.population import COST, FINGERPRINT, OBJECTIVES, VIOLATION, Population, joined, pooled
+from mlw_ga.search import HISTORY, Search
+
+
+def result_of(search: Search) -> mlw.Result:
+    ga, evolution, scorer = search.ga, search.evolution, search.scorer
+    leading = min(search.islands, key=lambda island: island.record)
+    violation, cost = leading.record
+    _report_unscored(search, violation)
+    everyone = joined(*[island.population for island in search.islands])
+    history = np.array(search.history).reshape(-1, len(HISTORY))
+    columns = {"generation": np.arange(len(history)), **dict(zip(HISTORY, history.T, strict=True))}
+    outputs: dict[str, Any] = {
+        "feasible": violation == 0,
+        "violation": violation,
+        "generations": search.generation,
+        "evaluations": scorer.evaluations,
+        "invalid": scorer.unscored - scorer.failed,
+        "stopped_by": search.stopped_by or "request",
+        "history": partial(mlw.Table, columns),
+        "final": partial(_final, search, everyone),
+        "failures": partial(_failures, search),
+    }
+    if evolution.has_front:
+        outputs["front"] = _front(search, evolution.ranked(everyone))
+    else:
+        population, row = leading.champion
+        outputs["best"] = scorer.goal.values(population.take(np.array([row])).genomes)
+        outputs["fitness"] = None if violation else search.fitness(cost)
+    if evolution.watch:
+        outputs["schemas"] = partial(evolution.watch.table, np.array(search.schemas), search.sign)
+    if trace := evolution.trace:
+        outputs["steps"] = mlw.Table(trace.columns)
+        if search.generation > trace.limit:
+            kept = mlw.counted(trace.limit, "generation")
+            search.context.note(f"the trace has room for {kept} of a population of this size")
+    answer = "front" if len(ga.objectives) > 1 else "best"
+    unmet = f"nothing feasible was found; `{answer}` is the least violating" if violation else None
+    return mlw.Result(outputs, unmet=unmet)
+
+
+def _report_unscored(search: Search, violation: float) -> None:
+    scorer, at = search.scorer, next(iter(search.ga.objectives.values())).at[:1]
+    of_all = f"of {mlw.counted(scorer.evaluations, 'evaluation')}"
+    causes = "look for a gap in the data, a division by 0, or the root or log of a negative number"
+    invalid = scorer.unscored - scorer.failed
+    if violation == math.inf and not invalid:
+        raise mlw.Problem(f"every candidate failed; the first: {scorer.failures[0][1]}", at=at)
+    if violation == math.inf or (violation and invalid and not search.ga.noisy):
+        who = "feasible individual" if search.ga.subject_to else "individual"
+        message = f"the fitness is missing (NaN) or infinite for every {who}"
+        raise mlw.Problem(message, causes, at=at)
+    if invalid:
+        message = f"the fitness was missing (NaN) or infinite in {invalid:,} {of_all}"
+        search.context.warn(f"{message}; those individuals were ranked last", causes, at=at)
+    if scorer.failed:
+        message = f"{scorer.failed:,} {of_all} failed, and those individuals were ranked last"
+        search.context.warn(message, f"see `failures`; the first: {scorer.failures[0][1]}", at=at)
+
+
+def _final(search: Search, everyone: Population) -> mlw.Table:
+    ga, islands = search.ga, search.islands
+    fitness = spelling.objectives(ga, everyone.marks)
+    shares = [ga.selection.shares(i.scores) * i.population.size / ga.population for i in islands]
+    columns = {
+        "genotype": spelling.genotypes(ga.genes, everyone.genomes),
+        "fitness": next(iter(fitness.values())),
+        "share": np.concatenate(shares),
+    }
+    if ga.subject_to:
+        columns["violation"] = everyone.marks[:, VIOLATION]
+    return mlw.Table(columns | {name: fitness[name] for name in fitness if name not in columns})
+
+
+def _front(search: Search, everyone: Population) -> mlw.Table:
+    """Each undominated genome once, best first on the first objective."""
+    marks = everyone.marks
+    members = np.flatnonzero(
+        (marks[:, VIOLATION] == marks[:, VIOLATION].min()) & (marks[:, COST] < 1)
+    )
+    members = members[np.unique(marks[members, FINGERPRINT], return_index=True)[1]]
+    front = everyone.take(members[np.lexsort(marks[members, OBJECTIVES:].T[::-1])])
+    return _with_genes(spelling.objectives(search.ga, front.marks), search, front.genomes)
+
+
+def _failures(search: Search) -> mlw.Table:
+    failures = search.scorer.failures
+    nobody = search.islands[0].population.part(0, 0).genomes
+    genomes = pooled([nobody, *[genome for genome, _ in failures]])
+    return _with_genes({"error": [error for _, error in failures]}, search, genomes)
+
+
+def _with_genes(columns: dict[str, Any], search: Search, genomes: dict[str, Any]) -> mlw.Table:
+    for name, gene in search.ga.genes.items():
+        columns[f"gene_{name}" if name in columns else name] = gene.decode(genomes[name])
+    return mlw.Table(columns)

@@ -1,0 +1,110 @@
+"""Scores genomes: cheap formulas in chunks, costly ones once each and on the workers."""
+
+import hashlib
+from functools import partial
+from itertools import accumulate, islice, pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_ga.goal import Goal
+from mlw_ga.kernels import ranking
+from mlw_ga.population import VIOLATION, Genomes, Population, part, pooled, size_of, take
+
+if TYPE_CHECKING:
+    from mlw_ga.ga import Ga
+
+REMEMBERED = 1_000_000
+FAILURES_LISTED = 1000
+_CHUNK_BYTES = 1 << 18
+"""Small enough for a formula's intermediate arrays to stay in the processor's cache."""
+_FEWEST_IN_CHUNK = 256
+_CHUNKS_PER_WORKER = 4
+_KEY_BYTES = 16
+
+
+class Scorer:
+    def __init__(self, ga: "Ga", context: mlw.Context) -> None:
+        self.goal = Goal(ga)
+        self.context = context
+        self.is_costly = self.goal.is_costly()
+        self.remembers = self.is_costly and not ga.noisy
+        self.chunk = max(_FEWEST_IN_CHUNK, _CHUNK_BYTES // ga.genome_bytes)
+        longest = max(gene.length for gene in ga.genes.values())
+        self.multipliers = np.random.PCG64(0).random_raw(longest) | np.uint64(1)
+        self.memory: dict[bytes, bytes] = {}
+        """The marks of costly genomes, by their digests, oldest first."""
+        self.evaluations = 0
+        self.unscored = 0
+        """The evaluations that gave no finite fitness, failures included."""
+        self.failed = 0
+        self.failures: list[tuple[Genomes, str]] = []
+
+    def score(self, genomes: Genomes) -> Population:
+        marks = self._recalled(genomes) if self.remembers else self._computed(genomes)
+        for genotypes in genomes.values():
+            words = genotypes.view(np.uint8 if genotypes[0].nbytes % 8 else np.uint64)
+            ranking.add_fingerprints(words, self.multipliers, marks)
+        return Population(genomes, marks)
+
+    def score_each(self, groups: list[Genomes]) -> list[Population]:
+        """Score several groups as one batch."""
+        if len(groups) == 1:
+            return [self.score(groups[0])]
+        scored = self.score(pooled(groups))
+        edges = accumulate(map(size_of, groups), initial=0)
+        return [scored.part(start, end) for start, end in pairwise(edges)]
+
+    def _computed(self, genomes: Genomes) -> Array:
+        size, workers = size_of(genomes), self.context.workers
+        if self.is_costly:
+            chunk = size if workers == 1 else -(-size // (_CHUNKS_PER_WORKER * workers))
+        else:
+            chunk = self.chunk
+        if size <= chunk and not self.is_costly:
+            marks = self.goal.assess(genomes)[0]
+        else:
+            marks = self._in_chunks(genomes, chunk)
+        self.evaluations += size
+        self.unscored += int(np.count_nonzero(marks[:, VIOLATION] == np.inf))
+        return marks
+
+    def _in_chunks(self, genomes: Genomes, size: int) -> Array:
+        chunks = [part(genomes, at, at + size) for at in range(0, size_of(genomes), size)]
+        apply = self.context.map if self.is_costly else map
+        assessed = list(apply(partial(Goal.assess, self.goal), chunks))
+        for chunk, (_, errors) in zip(chunks, assessed, strict=True):
+            self.failed += len(errors)
+            for row in sorted(errors)[: FAILURES_LISTED - len(self.failures)]:
+                self.failures.append((take(chunk, np.array([row])), errors[row]))
+        return np.concatenate([marks for marks, _ in assessed])
+
+    def _recalled(self, genomes: Genomes) -> Array:
+        whole = np.hstack([genotypes.view(np.uint8) for genotypes in genomes.values()])
+        keys = [hashlib.blake2b(row, digest_size=_KEY_BYTES).digest() for row in whole]
+        if len(self.memory) > REMEMBERED:
+            self.memory = dict(islice(self.memory.items(), REMEMBERED // 2, None))
+        if new := {key: row for row, key in enumerate(keys) if key not in self.memory}:
+            marks = self._computed(take(genomes, np.array(list(new.values()))))
+            self.memory.update(zip(new, _as_bytes(marks), strict=True))
+        known = bytearray().join([self.memory[key] for key in keys])
+        return np.frombuffer(known).reshape(len(keys), -1)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "counts": [self.evaluations, self.unscored, self.failed],
+            "failures": self.failures,
+            "keys": np.frombuffer(b"".join(self.memory), np.uint8).reshape(-1, _KEY_BYTES),
+            "marks": np.frombuffer(b"".join(self.memory.values())).reshape(-1, self.goal.width),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.evaluations, self.unscored, self.failed = state["counts"]
+        self.failures = list(state["failures"])
+        self.memory = dict(zip(_as_bytes(state["keys"]), _as_bytes(state["marks"]), strict=True))
+
+
+def _as_bytes(rows: Array) -> list[bytes]:
+    return [row.tobytes() for row in rows]
