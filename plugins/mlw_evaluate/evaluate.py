@@ -55,6 +55,9 @@ class Evaluate(Folded):
         with checker.at("test"):
             self._test_rows(self.test)
 
+    def spreads_work(self) -> bool:
+        return self.test is None
+
     def lacks(self, output: str) -> str | None:
         schema = self._rows.schema
         several = len(schema.targets) > 1

@@ -25,6 +25,9 @@ class Folded(mlw.Block):
         None, description="The class that precision, recall, f1 and auc are about."
     )
 
+    def spreads_work(self) -> bool:
+        return True
+
     def check_folds(self, rows: mlw.Rows) -> None:
         if self.group_by and self.order_by:
             raise mlw.Problem("`group_by` and `order_by` cannot be used together", at="order_by")

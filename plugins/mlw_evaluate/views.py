@@ -14,7 +14,7 @@ _WIDEST_CONFUSION = 10
 def summary(result: mlw.Result, schema: mlw.Schema, positive: str | None) -> Iterator[mlw.View]:
     main, *others = names_for(schema)
     deviation = spread(result["folds"].values(main))
-    is_told = not np.isnan(deviation) and result["folds"].values("rows").max() > 1
+    is_told = not np.isnan(deviation) and bool(result["folds"].values("rows").max() > 1)
     guess = "majority" if schema.task == "classify" else "mean"
     facts: dict[str, Any] = {
         main: _number(result[main]) + f"  (± {_number(deviation, 2)} between folds)" * is_told,

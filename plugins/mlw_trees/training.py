@@ -57,14 +57,15 @@ class Training:
         rows, width = len(self.used), SQUARES + 1 if self.regress else SUMS + self.classes
         lanes = self._lanes
         length = rows * (3 if plan.shares_gaps and self.has_gaps.any() else 1) + 1
-        count = min(4 * rows, 4 ** min(plan.max_depth, 16), _FIRST_TALLY_CELLS // width) + 256
+        count = min(4 * rows, 4 ** min(plan.max_depth, 16), _FIRST_TALLY_CELLS // width)
+        count += 256 + int(self.levels.max())
         work = self._work(plan)
         while True:
             each_node = NODE.itemsize + 8 * (width + 6) + 16 * len(lanes) * traced
             mlw.reserve(8 * length * (len(lanes) + 1) + count * each_node, "growing this tree")
             tree = Nodes(np.zeros(count, NODE), np.empty(count, np.int32), np.zeros((count, width)))
             room = self._room(count, traced)
-            used = growing.grow(rows, self._sample(lanes, length), plan, work, room, tree)
+            used = growing.grow(rows, self._sample(plan, length), plan, work, room, tree)
             if used > 0:
                 break
             length *= 4 if used == growing.NEEDS_LANES else 1
@@ -85,14 +86,14 @@ class Training:
             return list(map(lane_of, features))
         return mlw.current_context().in_threads(lane_of, features)
 
-    def _sample(self, everyone: list[Array], length: int) -> growing.Sample:
-        lanes, parts = np.empty((len(everyone), length), np.int64), np.empty(length)
+    def _sample(self, plan: Plan, length: int) -> growing.Sample:
+        lanes, parts = np.empty((len(self._lanes), length), np.int64), np.empty(length)
         rows, is_used = len(self.used), self.parts > 0
-        for whole_lane, lane in zip(everyone, lanes, strict=True):
+        for whole_lane, lane in zip(self._lanes, lanes, strict=True):
             growing.fill_lane(whole_lane, is_used, lane)
         parts[:rows] = self.parts[lanes[0, :rows] & ROW]
         averaged = self.levels < _MANY_VALUED * rows
-        averaged |= not averaged.any()
+        averaged |= not (plan.release_8 and averaged.any())
         return growing.Sample(lanes, parts, self.weights, self.targets, self.levels, averaged)
 
     def _work(self, plan: Plan) -> Work:
@@ -135,10 +136,11 @@ class Training:
             low, high = values[places[at, growing.BELOW]], values[places[at, growing.ABOVE]]
             with np.errstate(invalid="ignore"):
                 wanted = low / 2 + high / 2
+                # Rounding must not put a value that is exactly halfway on the far side.
+                limit = wanted + 1e-15 * abs(wanted)
             if on_a_value:
                 known = np.sort(values[self.used])
-                # Rounding must not put a value that is exactly halfway on the far side.
-                wanted = known[np.searchsorted(known, wanted + 1e-12 * abs(wanted), "right") - 1]
+                wanted = known[np.searchsorted(known, limit, "right") - 1]
             elif feature.kind == "date":
                 wanted = np.floor(wanted)
             else:

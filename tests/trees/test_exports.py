@@ -1,0 +1,135 @@
+"""Exports run, and agree with the model on every row."""
+
+import datetime
+import re
+import sqlite3
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings, strategies as st
+
+import mlflowlang as mlw
+
+TABLE = 'my "rows"; --'
+TEXTS = [
+    "it's",
+    'a "b"',
+    "'); DROP TABLE t; --",
+    "back\\",
+    "two\nlines",
+    "ναι",
+    "{x}",
+    "&lt;",
+    "%s",
+]
+NUMBERS = [-np.inf, -2.5, 0.1, 0.2, 0.1 + 0.2, 0.3, 1 / 3, 1e-9, 7.0, 1e15 + 1, np.inf]
+DAYS = [datetime.date(2024, 2, 27) + datetime.timedelta(n) for n in (0, 1, 2, 5, 400)]
+MOMENTS = [datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=n / 7) for n in (0, 1, 9, 168)]
+POOLS = {
+    "n'um\"ber": NUMBERS,
+    "te\\xt\n'''": TEXTS,
+    "select": [True, False],
+    "day": DAYS,
+    "moment": MOMENTS,
+    "many": [f"v{n}" for n in range(150)],
+}
+METHODS = ['method = "id3"', "prune = false", "min_leaf = 1", 'method = "cart", prune = false']
+
+
+def exported(data, options):
+    source = f"""
+        dataset d {{}}
+        tree t {{ data = d, target = "y", {options} }}
+        export python {{ learner = t, format = "python" }}
+        export sql {{ learner = t, format = "sql", table = "my \\"rows\\"; --" }}
+        export dot {{ learner = t, format = "dot" }}
+        export rules {{ learner = t }}
+    """
+    return mlw.run_source(source, data={"d": data})
+
+
+def by_python(run, rows):
+    module = {}
+    exec(run["python"].text, module)
+    return [module["predict"](row) for row in rows.iter_rows(named=True)]
+
+
+def by_sqlite(run, rows):
+    def quoted(name):
+        return '"' + name.replace('"', '""') + '"'
+
+    database = sqlite3.connect(":memory:")
+    database.execute(f"CREATE TABLE {quoted(TABLE)} ({', '.join(map(quoted, rows.columns))})")
+    database.executemany(
+        f"INSERT INTO {quoted(TABLE)} VALUES ({', '.join('?' * rows.width)})",
+        [[str(v) if isinstance(v, datetime.date) else v for v in row] for row in rows.iter_rows()],
+    )
+    found = database.execute(run["sql"].text)
+    assert [column[0] for column in found.description] == [*rows.columns, "prediction"]
+    answers = [row[-1] for row in found]
+    database.close()
+    return answers
+
+
+def random_rows(rng, count, gaps, unseen):
+    columns = []
+    for name, pool in POOLS.items():
+        known = pool if unseen or len(pool) == 2 else pool[:-1]
+        cells = pl.Series(name, [known[n] for n in rng.integers(0, len(known), count)])
+        columns.append(cells.scatter(np.flatnonzero(rng.random(count) < gaps), None))
+    return pl.DataFrame(columns)
+
+
+@pytest.mark.parametrize("options", [*METHODS, 'task = "regress", prune = false'])
+@settings(max_examples=12)
+@given(seed=st.integers(0, 10**6), gaps=st.sampled_from([0, 0.15]), rows=st.integers(12, 250))
+def test_python_and_sql_agree_with_the_model(options, seed, gaps, rows):
+    rng = np.random.default_rng(seed)
+    train, new = random_rows(rng, rows, gaps, False), random_rows(rng, 150, 0.25, True)
+    signal = train[:, rng.permutation(5)[:2].tolist()].hash_rows().to_numpy() % 3
+    y = np.where(rng.random(rows) < 0.2, rng.integers(0, 3, rows), signal.astype(int))
+    y = y + rng.random(rows) if "regress" in options else [TEXTS[n] for n in y]
+    run = exported(train.with_columns(y=pl.Series(y)), options)
+    everything = pl.concat([train, new])
+    expected = run["t"].predict(everything).tolist()
+    assert by_python(run, everything) == expected
+    assert by_sqlite(run, everything) == expected
+    assert len(run["rules"].text.splitlines()) == len(run["t"].rules)
+    assert run["t"].predictions(everything)["rule"].str.starts_with("IF ").all()
+
+
+@pytest.mark.parametrize("options", ["prune = false", 'method = "cart", prune = false'])
+def test_values_on_and_beside_every_threshold(options):
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.normal(size=600))
+    run = exported({"x": x, "y": np.arange(600) // 30 % 2 == 0}, f'{options}, criterion = "gain"')
+    cuts = np.array(re.findall(r"<= (\S+)", run["rules"].text), float)
+    assert len(cuts) == 19
+    rows = pl.DataFrame({"x": [*cuts, *np.nextafter(cuts, 9), *np.nextafter(cuts, -9), None]})
+    assert by_python(run, rows) == by_sqlite(run, rows) == run["t"].predict(rows).tolist()
+
+
+@pytest.mark.parametrize("method", ["cart", "c45"])
+def test_a_tree_thousands_of_levels_deep(method):
+    data = pl.DataFrame({"x": np.arange(2500), "y": np.arange(2500) % 2})
+    run = exported(data, f'method = "{method}", criterion = "gain", min_leaf = 1, prune = false')
+    assert run["t"].depth > 2000
+    assert run["t"].predict(data).tolist() == data["y"].to_list()
+    rows = pl.DataFrame({"x": [0, 1, 1250, 2498, 2499, None]})
+    assert by_python(run, rows) == by_sqlite(run, rows) == run["t"].predict(rows).tolist()
+
+
+def test_one_leaf_is_exported_too():
+    data = pl.DataFrame({"x": [1, 2], "y": ["only", "only"]})
+    run = exported(data, "")
+    assert by_python(run, data) == by_sqlite(run, data) == ["only", "only"]
+
+
+def test_text_stays_inside_the_labels_of_a_drawing():
+    text = exported({'x"];\n': TEXTS * 2, "y": TEXTS * 2}, "")["dot"].text
+    statement = r'  n\d+( -> n\d+)? \[label="([^"\\]|\\.)*"(, style=rounded)?\];'
+    lines = text.splitlines()[2:-1]
+    assert len(lines) == 1 + 2 * len(TEXTS)
+    assert all(re.fullmatch(statement, line) for line in lines)
+    assert "&amp;lt;" in text
