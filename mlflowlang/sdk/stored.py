@@ -2,9 +2,11 @@
 
 import dataclasses
 import datetime
+import errno
 import json
 import math
 import os
+import tokenize
 import uuid
 import zipfile
 import zlib
@@ -48,7 +50,12 @@ _DAMAGE = (
     LookupError,
     TypeError,
     ValueError,
-    NotImplementedError,
+    AttributeError,
+    ArithmeticError,
+    RuntimeError,
+    SyntaxError,
+    tokenize.TokenError,
+    pl.exceptions.PolarsError,
 )
 
 
@@ -78,6 +85,7 @@ def save(path: Path, kind: str, value: Any, registry: Registry) -> None:
 
 
 def load(path: Path, kind: str, registry: Registry) -> Any:
+    damaged = f'"{path.name}" is damaged, cut short or not a {kind} file'
     try:
         with zipfile.ZipFile(path) as archive:
             document = json.loads(archive.read(_DOCUMENT))
@@ -89,13 +97,20 @@ def load(path: Path, kind: str, registry: Registry) -> Any:
                     f"in format {document['version']}; this one reads up to {FORMAT_VERSION}",
                     "upgrade mlflowlang",
                 )
-            return _Decoder(archive, registry).decode(document["content"])
+            content = _Decoder(archive, registry).decode(document["content"])
+        if kind == "model" and not isinstance(content, Fitted):
+            raise TypeError(type(content))
+        return content
     except Problem:
         raise
     except OSError as error:
-        raise Problem(f'cannot read "{path.name}": {error.strerror or error}') from error
+        # A damaged offset makes zipfile seek to before the start of the file.
+        unreadable = f'cannot read "{path.name}": {error.strerror or error}'
+        raise Problem(damaged if error.errno == errno.EINVAL else unreadable) from error
+    except MemoryError as error:
+        raise Problem(f'"{path.name}" is damaged, or too large for this memory') from error
     except _DAMAGE as error:
-        raise Problem(f'"{path.name}" is damaged, cut short or not a {kind} file') from error
+        raise Problem(damaged) from error
 
 
 class _Encoder:
