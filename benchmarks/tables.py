@@ -1,5 +1,6 @@
 """Reading, typing and grouping tables, against pandas."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import mlflowlang as mlw
-from benchmarks.measuring import Bound, Ratio, Row, best_of, peak_growth
+from benchmarks.measuring import Bound, Ratio, Row, best_of, output_of, peak_growth
 
 _ROWS = 1_000_000
 _GROUPED = """
@@ -31,6 +32,12 @@ def _mixed(rows: int) -> pl.DataFrame:
     )
 
 
+def _first_call(setup: str, work: str) -> float:
+    """The best of five new processes, imports aside."""
+    script = f"{setup}\nimport timeit\nprint(timeit.timeit(lambda: {work}, number=1))"
+    return min(float(output_of([sys.executable, "-c", script])) for _ in range(5))
+
+
 def bench_csv() -> Iterator[Row]:
     import pandas as pd
 
@@ -47,6 +54,10 @@ def bench_csv() -> Iterator[Row]:
             "Read a CSV of 1,000,000 × 20", "pandas.read_csv", ours, theirs, 1, quality, same
         )
         setup = 'import mlflowlang as mlw\nmlw.run_source("dataset d { columns { a = [1] } }")'
+        first = _first_call(setup, f"mlw.run_source({source!r})")
+        theirs = _first_call("import pandas as pd", f"pd.read_csv({str(path)!r})")
+        work = "The same, as the first read of a process"
+        yield Ratio(work, "pandas.read_csv", first, theirs, 1, quality, same)
         peak, size = peak_growth(setup, f"mlw.run_source({source!r})"), path.stat().st_size
         yield Bound(
             "Peak memory of that, over the file", peak / size, 4, note=f"{size / 1e6:.0f} MB"

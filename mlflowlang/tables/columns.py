@@ -102,7 +102,7 @@ def _from_cells(name: str, cells: list[Any]) -> pl.Series:
         return pl.Series(name, np.array(cells, "M8[us]"))
     elif len(types) == 1 or types & {list, dict}:
         try:
-            if len(types) == 1:
+            if len(types) == 1 and _is_uniform(cells):
                 return pl.Series(name, cells, strict=False)
         except (TypeError, ValueError, pl.exceptions.PolarsError):
             pass
@@ -111,6 +111,18 @@ def _from_cells(name: str, cells: list[Any]) -> pl.Series:
     return pl.Series(
         name, [None if c is None or c != c else cell_text(c) for c in cells], pl.String
     )
+
+
+def _is_uniform(cells: list[Any]) -> bool:
+    """Whether lists and records nest alike at every level. polars mangles those that do not."""
+    present = [cell for cell in cells if cell is not None]
+    kinds = {float if type(cell) is int else type(cell) for cell in present}
+    if len(kinds) > 1 or not kinds <= _CELL_TYPES:
+        return False
+    if kinds == {dict}:
+        keys = {key for record in present for key in record}
+        return all(_is_uniform([record.get(key) for record in present]) for key in keys)
+    return kinds != {list} or _is_uniform([item for items in present for item in items])
 
 
 def _plain(name: str, cell: Any) -> Any:

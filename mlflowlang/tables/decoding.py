@@ -1,12 +1,15 @@
 """The text of a file."""
 
 import math
+import re
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.tables.options import Reading
 
 # Left to choose among all that it knows, charset-normalizer takes cp1252 for cp1250.
 _CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1253"]
+_GREEK_WORD = re.compile(rb"[\xb8-\xfe](?<![A-Za-z\xb8-\xfe].)[\xc0-\xfe]{2,}+(?![A-Za-z])")
+"""No Western word is all accents. A table has too few words for the library to tell the two."""
 
 
 def as_utf8(content: bytes, reading: Reading) -> tuple[bytes, list[str]]:
@@ -14,7 +17,8 @@ def as_utf8(content: bytes, reading: Reading) -> tuple[bytes, list[str]]:
     from charset_normalizer import from_bytes
 
     matches = from_bytes(
-        content,
+        # Where every byte is ASCII, the start says all that there is to know.
+        content[:4096] if content.isascii() else content,
         cp_isolation=[reading.encoding] if reading.encoding else _CANDIDATES,
         # Tables look messy, and their English headers say nothing of the language of their cells.
         threshold=math.inf if reading.encoding else 2.0,
@@ -25,10 +29,20 @@ def as_utf8(content: bytes, reading: Reading) -> tuple[bytes, list[str]]:
     )
     best = min(matches, key=lambda match: (match.encoding != "utf_8", match.chaos), default=None)
     if best is None:
-        known = reading.encoding or "UTF-8, UTF-16 or a Western or Greek encoding"
-        hint = 'name its encoding, as in encoding = "cp1250"'
-        raise Problem(f"this is not text in {known}", hint)
-    # A large file that needs no change is not copied.
-    text = content if best.encoding == "utf_8" and not best.bom else str(best).encode()
-    guessed = not reading.encoding and not best.encoding.startswith("utf")
-    return text, [f"the text is read as {best.encoding}; `encoding` names another"] * guessed
+        raise _not_text(reading.encoding or "UTF-8, UTF-16 or a Western or Greek encoding")
+    if best.encoding == "utf_8" and not best.bom:
+        return content, []
+    encoding, notes = best.encoding, []
+    if not reading.encoding and not encoding.startswith("utf"):
+        encoding = "cp1253" if _GREEK_WORD.search(content) else "cp1252"
+        notes.append(f"the text is read as {encoding}; `encoding` names another")
+    try:
+        return content.decode(encoding).removeprefix("\ufeff").encode(), notes
+    except UnicodeError:
+        raise _not_text(encoding) from None
+
+
+def _not_text(encoding: str) -> Problem:
+    return Problem(
+        f"this is not text in {encoding}", 'name its encoding, as in encoding = "cp1250"'
+    )

@@ -86,6 +86,18 @@ def test_greek(encoding, read):
     assert found == {"πόλη": ["Αθήνα", "Θεσσαλονίκη"], "τιμή": [1.5, 2]}
 
 
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        *[(w, "cp1253") for w in ("πόλη", "όχι", "ΝΑΙ")],
+        *[(w, "cp1252") for w in ("Þórður", "à", "°C")],
+    ],
+)
+def test_one_word_tells_greek_from_western(word, encoding, read):
+    text = "town,n\n" + "Rome,1\n" * 3000 + f"{word},2\n" + "Rome,1\n" * 3000
+    assert set(read(text.encode(encoding))["town"]) == {"Rome", word}
+
+
 @pytest.mark.parametrize("word", ["à", "€", "×÷±§", "痉百", "\x1b[31mred"])
 def test_utf8_is_never_taken_for_a_windows_encoding(word, read):
     assert read(f"a,b\n{word},x\n")["a"] == [word]
