@@ -1,5 +1,6 @@
 """`mlw predict`."""
 
+import io
 import sys
 from pathlib import Path
 
@@ -25,4 +26,6 @@ def command(model: Path, data: Path, plugins: tuple[str, ...]) -> None:
         fitted = stored.load(model, "model", registry)
         table = read_file(data, fitted.reading(), registry.readers()).table
         predicted = fitted.predicted_table(Table(table.frame, data.name))
-        write_csv(predicted.frame, sys.stdout.buffer)
+        # Written by Python, a closed pipe is an error that Click ends quietly on.
+        write_csv(predicted.frame, text := io.BytesIO())
+        sys.stdout.buffer.write(text.getbuffer())

@@ -55,8 +55,8 @@ Path = dict[int, Condition]
 
 def branches(model: TreeModel, at: int) -> Iterator[tuple[int, Condition]]:
     """Each child of a node with its condition. The last stands for those without rows too."""
-    threshold, _, first, count, side, start, end = model.nodes[at].item()
-    routes_gaps = not model.shares_gaps
+    threshold, feature, first, count, side, start, end = model.nodes[at].item()
+    routes_gaps = not model.shares_gaps[feature]
     if start == end:
         high = None if threshold == math.inf else threshold
         yield first, Interval(None, high, routes_gaps and side == 0)

@@ -51,6 +51,7 @@ class Sample(NamedTuple):
     """For regression only."""
     levels: Array
     """Each feature's number of categories; 0 for a number."""
+    shares_gaps: Array
     averaged: Array
     """Whether a feature's gain counts towards the average that a gain ratio must reach."""
 
@@ -270,8 +271,9 @@ def grow(rows: int, sample: Sample, plan: Plan, work: Work, room: Room, tree: No
                     break
             f = turn if turn < features else chosen
             scores[f, 0], scores[f, 1], room.cuts[f, 0], room.cuts[f, 1] = best_split(
-                lanes[f, start:end], sample.levels[f] > 0, before, is_plain, plan, work
-            )
+                lanes[f, start:end], sample.levels[f] > 0, sample.shares_gaps[f], before, is_plain,
+                plan, work,
+            )  # fmt: skip
         if chosen < 0:
             continue
 

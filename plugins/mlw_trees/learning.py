@@ -36,8 +36,13 @@ def model_of(tree: Nodes, training: Training, plan: Plan) -> TreeModel:
     labels, parts, classes = training.labels, training.parts, training.classes
     sizes = np.bincount(labels, parts, classes)
     class_weights = np.bincount(labels, parts * training.weights, classes) / np.maximum(sizes, 1)
-    about = training.regress, plan.shares_gaps, class_weights, training.has_gaps
-    return TreeModel(*compacted(tree), *about)
+    return TreeModel(
+        **compacted(tree)._asdict(),
+        regress=training.regress,
+        shares_gaps=training.shares_gaps(plan),
+        class_weights=class_weights,
+        had_gaps=training.gaps > 0,
+    )
 
 
 def _unpruned(plan: Plan, rows: mlw.Rows, weights: Array) -> TreeModel:
@@ -59,5 +64,6 @@ def _pruned(options: "Tree", rows: mlw.Rows, weights: Array, rng: np.random.Gene
         else:
             from mlw_trees.raising import prune_pessimistically
 
-            tree = prune_pessimistically(tree, training, plan.shares_gaps, options.confidence)
+            shares_gaps = training.shares_gaps(plan)
+            tree = prune_pessimistically(tree, training, shares_gaps, options.confidence)
     return model_of(tree, training, plan)

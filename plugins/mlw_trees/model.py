@@ -27,7 +27,8 @@ class TreeModel(mlw.Model):
     codes: Array
     tallies: Array
     regress: bool
-    shares_gaps: bool
+    shares_gaps: Array
+    """For which features a row without a value takes every branch, in part."""
     class_weights: Array
     """The mean weight of each class's rows, by which a tally is turned back into rows."""
     had_gaps: Array
@@ -69,6 +70,11 @@ class TreeModel(mlw.Model):
         """How much of its parent's weight each node has."""
         weights = self.tallies[:, WEIGHT]
         return np.asarray(weights / weights[np.maximum(self.parents, 0)])
+
+    @cached_property
+    def votes(self) -> bool:
+        """Whether a row can reach several leaves."""
+        return bool(self.shares_gaps.any())
 
     def children(self, at: int) -> range:
         first = int(self.nodes["first"][at])
@@ -164,7 +170,7 @@ class TreeModel(mlw.Model):
             raise mlw.Problem("the model is damaged: its tree does not fit its columns")
 
     def _split_rows(self, reached: Array) -> Array:
-        return np.flatnonzero(self.nodes["branches"][reached] if self.shares_gaps else [])
+        return np.flatnonzero(self.nodes["branches"][reached] if self.votes else [])
 
     def _blend(self, rows: mlw.Rows, starts: Array) -> Array:
         from mlw_trees.routing import blend
@@ -172,18 +178,26 @@ class TreeModel(mlw.Model):
         values = value_lines(rows.schema, rows.whole, rows.numbers)
         blended, count = np.zeros((len(rows), self.chances.shape[1])), len(self.nodes) + 1
         room = np.empty(count, np.int64), np.empty(count)
-        blend(values, starts, self.nodes, self.codes, self.shares, self.chances, *room, blended)
+        tree = self.nodes, self.codes, self.shares_gaps, self.shares, self.chances
+        blend(values, starts, *tree, *room, blended)
         return blended
 
     def _has_sound_arrays(self) -> bool:
-        arrays = (self.nodes, self.codes, self.tallies, self.class_weights, self.had_gaps)
-        forms = [(NODE, 1), (np.int32, 1), (np.float64, 2), (np.float64, 1), (np.bool_, 1)]
+        arrays = (
+            self.nodes,
+            self.codes,
+            self.tallies,
+            self.class_weights,
+            self.had_gaps,
+            self.shares_gaps,
+        )
+        forms = [(NODE, 1), (np.int32, 1), (np.float64, 2), (np.float64, 1), *[(np.bool_, 1)] * 2]
         if [(a.dtype, a.ndim) if isinstance(a, np.ndarray) else None for a in arrays] != forms:
             return False
         width = SQUARES + 1 if self.regress else SUMS + max(len(self.class_weights), 1)
         return (
-            isinstance(self.shares_gaps, bool)
-            and not (self.regress and self.shares_gaps)
+            len(self.shares_gaps) == len(self.had_gaps)
+            and not (self.regress and self.votes)
             and len(self.nodes) > 0
             and self.nodes["feature"].max() < len(self.had_gaps)
             and self.tallies.shape == (len(self.nodes), width)

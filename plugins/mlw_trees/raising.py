@@ -2,7 +2,7 @@
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class _Rows(NamedTuple):
     values: Array
     labels: Array
     weights: Array
-    shares_gaps: bool
+    shares_gaps: Array
     lane: Array
     parts: Array
     amounts: Array
@@ -35,7 +35,7 @@ class _Rows(NamedTuple):
 
 
 def prune_pessimistically(
-    tree: Nodes, training: Training, shares_gaps: bool, confidence: float
+    tree: Nodes, training: Training, shares_gaps: Array, confidence: float
 ) -> Nodes:
     z, count = NormalDist().inv_cdf(1 - confidence), len(training.used)
     values = value_lines(training.schema, training.rows.whole, training.used)
@@ -97,7 +97,7 @@ def _visit(at: int, tree: Nodes, rows: _Rows, tally: Array) -> bool:
         amounts[row, WEIGHT] = amounts[row, SUMS] = parts[position] * rows.weights[row]
         if node["branches"]:
             value = rows.values[node["feature"], row]
-            is_shared = rows.shares_gaps and math.isnan(value)
+            is_shared = math.isnan(value) and rows.shares_gaps[node["feature"]]
             route[row] = -1 if is_shared else branch_of(value, node, tree.codes)
     tally_rows(tally, entries, rows.labels, amounts)
     if not node["branches"]:
@@ -146,7 +146,8 @@ def _prune(
         is_new = pending[waiting] >= 0
         at = pending[waiting] if is_new else ~pending[waiting]
         node = tree.nodes[at]
-        first, end = np.int64(node["first"]), np.int64(node["first"] + node["branches"])
+        first: Any = np.int64(node["first"])
+        end = first + node["branches"]
         if is_new:
             if not _visit(at, tree, rows, tree.tallies[at]):
                 return False

@@ -24,9 +24,9 @@ def branch_of(value: float, node: Array, codes: Array) -> int:
 
 @mlw.kernel(**OUTER)
 def descend(
-    values: Array, nodes: Array, codes: Array, shares_gaps: bool, moving: Array, reached: Array
+    values: Array, nodes: Array, codes: Array, shares_gaps: Array, moving: Array, reached: Array
 ) -> None:
-    """Find each row's leaf or, if gaps are shared, the first test that it has no value for.
+    """Find each row's leaf, or else the first test that shares it between branches.
 
     All rows take a step together, so that the processor need not wait for one row's path.
     """
@@ -39,7 +39,7 @@ def descend(
             row = moving[position]
             node = nodes[reached[row]]
             value = values[node["feature"], row]
-            if math.isnan(value) and shares_gaps:
+            if math.isnan(value) and shares_gaps[node["feature"]]:
                 continue
             child = np.uint32(node["first"] + branch_of(value, node, codes))
             reached[row], moving[kept] = child, row
@@ -49,8 +49,8 @@ def descend(
 
 @mlw.kernel(**OUTER)
 def blend(
-    values: Array, starts: Array, nodes: Array, codes: Array, shares: Array, chances: Array,
-    pending: Array, parts: Array, blended: Array,
+    values: Array, starts: Array, nodes: Array, codes: Array, shares_gaps: Array, shares: Array,
+    chances: Array, pending: Array, parts: Array, blended: Array,
 ) -> None:  # fmt: skip
     """Add up the `chances` of all leaves that a row reaches, a gap taking each branch's share."""
     for row in range(len(starts)):
@@ -64,7 +64,7 @@ def blend(
                     blended[row, label] += part * chances[at, label]
                 continue
             value = values[node["feature"], row]
-            if math.isnan(value):
+            if math.isnan(value) and shares_gaps[node["feature"]]:
                 for child in range(node["first"], node["first"] + node["branches"]):
                     pending[waiting], parts[waiting] = child, part * shares[child]
                     waiting += shares[child] > 0

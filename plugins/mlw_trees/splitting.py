@@ -2,6 +2,9 @@
 
 Costs are impurities times weight, less a constant that cancels in every gain. Regression is the
 case of one class, whose sum is that of the targets: variance and Gini are then one formula.
+
+Numba's cache of a kernel does not notice edits to other files. After editing this one, delete
+`__pycache__`.
 """
 
 import math
@@ -293,8 +296,9 @@ def cost_of(tally: Array, plan: Plan) -> float:
 
 @mlw.kernel(**INLINE)
 def best_split(
-    lane: Array, is_category: bool, before: float, is_plain: bool, plan: Plan, work: Work
-) -> tuple[float, float, int, int]:
+    lane: Array, is_category: bool, shares_gaps: bool, before: float, is_plain: bool, plan: Plan,
+    work: Work,
+) -> tuple[float, float, int, int]:  # fmt: skip
     """The gain (or `NO_SPLIT`), the criterion's value, the cut and the side for missing values.
 
     `before` is the node's own cost. The cut of a category is its number of groups.
@@ -303,7 +307,7 @@ def best_split(
     known = len(lane)
     while known and lane[known - 1] >> 32 == GAP:
         known -= 1
-    if known and known < len(lane) and plan.shares_gaps:
+    if known and known < len(lane) and shares_gaps:
         lane, whole = lane[:known], work.tallies[KNOWN]
         tally_rows(whole, lane, work.labels, work.amounts)
         before = cost_of(whole, plan)

@@ -53,8 +53,8 @@ _EVERY_PATH = f"""    # A missing value takes every branch, in the shares that t
         if "column" not in node:
             votes = [vote + part * chance for vote, chance in zip(votes, node["chances"])]
             continue
-        value = _value(row, node)
-        shares = node["missing"] if value is None else {{_next(node, value): 1.0}}
+        taken = _next(node, _value(row, node))
+        shares = taken if isinstance(taken, dict) else {{taken: 1.0}}
         pending += [(child, part * share) for child, share in shares.items()]
     enough = max(votes) - {TIE}
     return next(name for name, vote in zip(CLASSES, votes) if vote >= enough)
@@ -70,15 +70,14 @@ def module(model: TreeModel, schema: mlw.Schema) -> str:
         else:
             answer = model.answers[at].item()
             node = {"answer": answer if model.regress else schema.target.categories[answer]}
-            if model.shares_gaps:
+            if model.votes:
                 node["chances"] = model.chances[at].tolist()
         lines.append(f"    {at}: {_literal(node)},")
     lines += ["}", f"DATES = {[f.name for f in schema.features if f.kind == 'date']!r}"]
-    if model.shares_gaps:
+    if model.votes:
         lines.append(f"CLASSES = {_literal(schema.target.categories)}")
-    return (
-        _HEAD + "\n".join(lines) + "\n" + _WALK + (_EVERY_PATH if model.shares_gaps else _ONE_PATH)
-    )
+    body = _EVERY_PATH if model.votes else _ONE_PATH
+    return _HEAD + "\n".join(lines) + "\n" + _WALK + body
 
 
 def _test(model: TreeModel, schema: mlw.Schema, at: int) -> dict[str, Any]:
@@ -94,7 +93,7 @@ def _test(model: TreeModel, schema: mlw.Schema, at: int) -> dict[str, Any]:
     else:
         test |= {"up_to": float(model.nodes["threshold"][at]), "then": found[0][0]}
     test["else"] = found[-1][0]
-    if model.shares_gaps:
+    if model.shares_gaps[model.nodes["feature"][at]]:
         test["missing"] = {c: float(model.shares[c]) for c, _ in found if not model.is_empty[c]}
     else:
         test["missing"] = next(child for child, condition in found if condition.takes_gaps)

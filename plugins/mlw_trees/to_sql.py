@@ -22,7 +22,7 @@ def query(model: TreeModel, schema: mlw.Schema, table: str) -> str:
     for at, path in leaves:
         tests = [_holds(schema.features[f], condition) for f, condition in path.items()]
         lines.append(f"    WHEN {_chain(tests, ' AND ')} THEN {_answer(model, schema, at)}")
-    if model.shares_gaps:
+    if model.votes:
         lines += _vote(model, schema, leaves)
     return "\n".join([*lines, "  END AS prediction", f"FROM {source} AS t", ""])
 
@@ -32,14 +32,13 @@ def _vote(model: TreeModel, schema: mlw.Schema, leaves: list[tuple[int, Path]]) 
     terms: dict[int, list[str]] = {}
     shares = _shares_by_feature(model)
     for at, path in leaves:
-        reach = _chain(
-            [
-                f"CASE WHEN {_column(schema.features[f])} IS NULL THEN {_real(shares[at][f])} "
-                f"WHEN {_holds(schema.features[f], condition)} THEN 1 ELSE 0 END"
-                for f, condition in path.items()
-            ],
-            " * ",
-        )
+        factors = []
+        for f, condition in path.items():
+            feature = schema.features[f]
+            if_gap = f"WHEN {_column(feature)} IS NULL THEN {_real(shares[at][f])} "
+            if_held = f"WHEN {_holds(feature, condition)} THEN 1 ELSE 0"
+            factors.append(f"CASE {if_gap if model.shares_gaps[f] else ''}{if_held} END")
+        reach = _chain(factors, " * ")
         for label, chance in enumerate(model.chances[at].tolist()):
             if chance > 0:
                 terms.setdefault(label, []).append(f"{_real(chance)} * {reach}")

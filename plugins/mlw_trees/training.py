@@ -13,6 +13,7 @@ from mlw_trees.layout import GAP, GINI, NODE, ROW, SQUARES, SUMS, VARIANCE, Node
 _LIGHTEST = 1e-60
 _FEWEST_CELLS_FOR_THREADS = 200_000
 _FIRST_TALLY_CELLS = 8_000_000
+_MOST_COPIES = 32
 _MANY_VALUED = 0.3
 _LOWEST = -1e308
 
@@ -50,13 +51,24 @@ class Training:
         return np.array([max(len(f.categories), f.categorical) for f in features], np.int64)
 
     @cached_property
-    def has_gaps(self) -> Array:
-        return np.array([lane[-1] >> 32 == GAP for lane in self._lanes])
+    def gaps(self) -> Array:
+        """How many of the rows lack each feature."""
+        gaps = np.zeros(len(self._lanes))
+        for feature, lane in enumerate(self._lanes):
+            if lane[-1] >> 32 == GAP:
+                gaps[feature] = self.parts[lane[lane.searchsorted(GAP << 32) :] & ROW].sum()
+        return gaps
+
+    def shares_gaps(self, plan: Plan) -> Array:
+        """For which features. Where it would multiply the table, a gap is a category instead."""
+        return np.asarray(
+            (self.gaps * self.levels <= _MOST_COPIES * self.parts.sum()) & plan.shares_gaps
+        )
 
     def grow(self, plan: Plan, traced: bool = False) -> Grown:
         rows, width = len(self.used), SQUARES + 1 if self.regress else SUMS + self.classes
         lanes = self._lanes
-        length = rows * (3 if plan.shares_gaps and self.has_gaps.any() else 1) + 1
+        length = rows * (3 if plan.shares_gaps and self.gaps.any() else 1) + 1
         count = min(4 * rows, 4 ** min(plan.max_depth, 16), _FIRST_TALLY_CELLS // width)
         count += 256 + int(self.levels.max())
         work = self._work(plan)
@@ -94,7 +106,9 @@ class Training:
         parts[:rows] = self.parts[lanes[0, :rows] & ROW]
         averaged = self.levels < _MANY_VALUED * rows
         averaged |= not (plan.release_8 and averaged.any())
-        return growing.Sample(lanes, parts, self.weights, self.targets, self.levels, averaged)
+        return growing.Sample(
+            lanes, parts, self.weights, self.targets, self.levels, self.shares_gaps(plan), averaged
+        )
 
     def _work(self, plan: Plan) -> Work:
         rows, groups = len(self.used), int(self.levels.max()) + 1

@@ -72,6 +72,7 @@ def test_a_class_rarer_than_the_folds_is_named(cli, folder):
     done = cli("run", "f.mlw")
     assert done.exit_code == 0
     assert '"rare" (1)' in done.output
+    assert "between folds" in done.output
 
 
 @pytest.mark.parametrize("method", ["c45", "cart"])

@@ -120,6 +120,22 @@ def test_a_tree_thousands_of_levels_deep(method):
     assert by_python(run, rows) == by_sqlite(run, rows) == run["t"].predict(rows).tolist()
 
 
+def test_gaps_in_a_category_of_very_many_values_have_a_branch_of_their_own():
+    rng = np.random.default_rng(0)
+    codes, x = rng.integers(0, 200, 4000), rng.normal(size=4000)
+    is_gap = rng.random(4000) < 0.3
+    data = pl.DataFrame(
+        {
+            "zip": pl.Series([f"z{n}" for n in codes]).scatter(np.flatnonzero(is_gap), None),
+            "x": np.where(rng.random(4000) < 0.1, np.nan, x),
+            "y": np.where(is_gap, 3 + (x > 0), codes % 3),
+        }
+    ).fill_nan(None)
+    run = exported(data, "")
+    assert "zip is missing" in run["rules"].text
+    assert by_python(run, data) == by_sqlite(run, data) == run["t"].predict(data).tolist()
+
+
 def test_one_leaf_is_exported_too():
     data = pl.DataFrame({"x": [1, 2], "y": ["only", "only"]})
     run = exported(data, "")
