@@ -5,7 +5,9 @@ from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
+from mlflowlang.expressions.functions import waves
 from mlflowlang.sdk.context import running
 from mlflowlang.sdk.events import Compiling
 
@@ -46,3 +48,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _Announcer())
+
+# Formulas never load Numba themselves, but they use it once it is here.
+register_jitable(inline="always")(waves.wave)
+waves.use_compiled(kernel(waves.fill_waves))

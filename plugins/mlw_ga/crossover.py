@@ -8,6 +8,7 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_ga import kernels
 from mlw_ga.draws import distinct_points, kernel_seed, random_bits
 from mlw_ga.genes import has_few_values, within_bounds
 
@@ -32,9 +33,7 @@ class _Points(mlw.CutCrossover):
         return 1 + distinct_points(pairs, self.points, length - 1, rng)
 
     def child(self, first: Array, second: Array, cuts: Array, gene: mlw.Gene) -> Array:
-        from mlw_ga.kernels import variation
-
-        return _mixed(first, second, variation.odd_segments(cuts, gene.length))
+        return _mixed(first, second, kernels.variation.odd_segments(cuts, gene.length))
 
     def disruption(self, fixed: Array, length: int) -> float:
         inside = int(np.ptp(fixed)) if len(fixed) else 0
@@ -53,9 +52,7 @@ class OnePoint(_Points):
     def child(self, first: Array, second: Array, cuts: Array, gene: mlw.Gene) -> Array:
         if gene.coding != "permutation" or not cuts.size:
             return super().child(first, second, cuts, gene)
-        from mlw_ga.kernels import orders
-
-        return orders.keep_and_fill(first, second, np.hstack([0 * cuts, cuts]), False)
+        return kernels.orders.keep_and_fill(first, second, np.hstack([0 * cuts, cuts]), False)
 
 
 class TwoPoint(_Points):
@@ -123,10 +120,10 @@ class Sbx(mlw.Crossover):
     def cross(
         self, first: Array, second: Array, gene: mlw.Gene, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        from mlw_ga.kernels import variation
-
         low, high = gene.bounds
-        one, other = variation.approach(first, second, self._weights, low, high, kernel_seed(rng))
+        one, other = kernels.variation.approach(
+            first, second, self._weights, low, high, kernel_seed(rng)
+        )
         if gene.coding == "real":
             return one, other
         return within_bounds(one, gene), within_bounds(other, gene)
@@ -143,21 +140,17 @@ class Order(_Segment):
     """OX: a child keeps a segment of one parent, and the other's order from the second cut on."""
 
     def child(self, first: Array, second: Array, cuts: Array, gene: mlw.Gene) -> Array:
-        from mlw_ga.kernels import orders
-
-        return orders.keep_and_fill(first, second, cuts, True)
+        return kernels.orders.keep_and_fill(first, second, cuts, True)
 
 
 class Pmx(_Segment):
     """Partially mapped: a child takes the other parent's segment, making room by exchanges."""
 
     def child(self, first: Array, second: Array, cuts: Array, gene: mlw.Gene) -> Array:
-        from mlw_ga.kernels import orders
-
-        return orders.partially_mapped(first, second, cuts)
+        return kernels.orders.partially_mapped(first, second, cuts)
 
 
 def default_crossover(gene: mlw.Gene) -> mlw.Crossover:
     if gene.coding == "permutation":
         return Order()
-    return Uniform() if gene.coding == "bits" or has_few_values(gene) else Sbx()
+    return Uniform(rate=1) if gene.coding == "bits" or has_few_values(gene) else Sbx()

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from mlflowlang import Array
+from mlw_ga import kernels
 
 
 def kernel_seed(rng: np.random.Generator) -> int:
@@ -20,6 +21,4 @@ def random_bits(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
 
 def distinct_points(rows: int, count: int, limit: int, rng: np.random.Generator) -> Array:
     """Rows of `count` different whole numbers below `limit`, in rising order."""
-    from mlw_ga.kernels import chance
-
-    return chance.subsets(rows, min(count, limit), limit, kernel_seed(rng))
+    return kernels.chance.subsets(rows, min(count, limit), limit, kernel_seed(rng))

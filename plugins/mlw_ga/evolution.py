@@ -8,9 +8,10 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_ga import kernels
 from mlw_ga.breeding import Breeder, Notes
 from mlw_ga.kernels import ranking
-from mlw_ga.population import COST, OBJECTIVES, VIOLATION, Genomes, Population, joined, take
+from mlw_ga.population import Genomes, Population, joined, take
 from mlw_ga.schemas import Watch
 from mlw_ga.scoring import Scorer
 from mlw_ga.trace import Trace
@@ -119,18 +120,14 @@ class Evolution:
         for name, scales in self.scales.items():
             diversity += ranking.distance_from(genomes[name], leader, scales) / len(genomes)
         if self.has_front:
-            # Repeats of a point, which cost more than a half, leave the front as it is.
-            first = marks[(marks[:, COST] <= 0.5) & (marks[:, VIOLATION] == 0), OBJECTIVES:]
-            front = float(np.sort(first, axis=None).sum())
+            front = kernels.pareto.front_total(marks)
         schemas = self.watch.count(island.population, island.scores) if self.watch else None
         return Census(violation, least, total, feasible, greatest, diversity, front, schemas)
 
     def ranked(self, population: Population) -> Population:
         """With several objectives, an individual's cost depends on the company that it is in."""
         if self.has_front:
-            from mlw_ga.kernels import pareto
-
-            pareto.set_costs(population.marks)
+            kernels.pareto.set_costs(population.marks)
         return population
 
     def _mate(self, island: Island, notes: Notes | None) -> tuple[Array, Genomes, Population]:

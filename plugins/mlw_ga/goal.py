@@ -8,6 +8,7 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_ga import kernels
 from mlw_ga.population import COST, OBJECTIVES, VIOLATION, Genomes, size_of, take
 
 if TYPE_CHECKING:
@@ -41,20 +42,18 @@ class Goal:
         marks = np.zeros((size, self.width))
         names = {n: mlw.batch_of(gene.decode(genomes[n])) for n, gene in self.genes.items()}
         errors: dict[int, str] = {}
-        rows: Array | slice = slice(None)
+        rows = np.arange(size)
         try:
             if self.constraints:
-                errors |= self._constrain(names, marks)
-                if len(feasible := np.flatnonzero(marks[:, VIOLATION] == 0)) < size:
-                    rows, names = feasible, mlw.subset(names, feasible)
-            if len(scored := marks[rows]):
-                for position, error in self._score(names, scored).items():
-                    errors[int(np.arange(size)[rows][position])] = error
-                marks[rows] = scored
+                errors |= self._constrain(names, marks, rows)
+                rows = np.flatnonzero(marks[:, VIOLATION] == 0)
+                names = mlw.subset(names, rows) if len(rows) < size else names
+            if len(rows):
+                errors |= self._score(names, marks, rows)
         except mlw.Problem as problem:
             if problem.item is not None:
-                culprit = take(genomes, np.arange(size)[rows][[problem.item]])
-                problem.message += f", on the candidate {mlw.show(self.values(culprit), 30)}"
+                culprit = self.values(take(genomes, rows[[problem.item]]))
+                problem.message += f", on the candidate {mlw.show(culprit, 30)}"
                 problem.hint = problem.hint or 'on_error = "skip" ranks such candidates last'
                 problem.item = None
             raise
@@ -65,35 +64,30 @@ class Goal:
         decoded = {name: gene.decode(genomes[name][:1]) for name, gene in self.genes.items()}
         return {name: mlw.from_python(values[0]) for name, values in decoded.items()}
 
-    def _constrain(self, names: dict[str, Any], marks: Array) -> dict[int, str]:
-        size, failures = len(marks), self._failures()
+    def _constrain(self, names: dict[str, Any], marks: Array, rows: Array) -> dict[int, str]:
+        size, failures = len(rows), self._failures()
         for name, formula in self.early.items():
             names[name] = formula.value(names, size, failures)
         total = sum(condition.violation(names, size, failures) for condition in self.constraints)
         marks[:, VIOLATION] = np.fmin(total, sys.float_info.max)
-        return _rank_last(marks, failures)
+        return _rank_last(marks, rows, failures) if failures else {}
 
-    def _score(self, names: dict[str, Any], marks: Array) -> dict[int, str]:
-        size, failures = len(marks), self._failures()
+    def _score(self, names: dict[str, Any], marks: Array, rows: Array) -> dict[int, str]:
+        size, failures = len(rows), self._failures()
         for name, formula in self.late.items():
             names[name] = formula.value(names, size, failures)
         for column, (formula, sign, _) in enumerate(self.objectives, self.first_column):
-            fitness = formula.numbers(names, size, failures)
-            marks[:, column] = fitness if sign < 0 else -fitness
-        if not np.isfinite(marks).all():
-            unusable = ~np.isfinite(marks).all(axis=1)
-            marks[unusable, VIOLATION], marks[unusable, COST:] = np.inf, 0
-        return _rank_last(marks, failures)
+            fitness = np.ascontiguousarray(formula.numbers(names, size, failures))
+            kernels.ranking.enter_costs(marks, rows, column, fitness, sign)
+        return _rank_last(marks, rows, failures) if failures else {}
 
     def _failures(self) -> Failures | None:
         return {} if self.skips else None
 
 
-def _rank_last(marks: Array, failures: Failures | None) -> dict[int, str]:
-    if not failures:
-        return {}
-    marks[list(failures), VIOLATION], marks[list(failures), COST:] = np.inf, 0
-    return {row: problem.message for row, problem in failures.items()}
+def _rank_last(marks: Array, rows: Array, failures: Failures) -> dict[int, str]:
+    marks[rows[list(failures)], VIOLATION] = np.inf
+    return {int(rows[position]): problem.message for position, problem in failures.items()}
 
 
 def _needed(

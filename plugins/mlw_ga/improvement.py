@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_ga import kernels
 from mlw_ga.mutation import SiteMutation, default_mutation
 
 Offer = Callable[[Array], Array]
@@ -51,10 +52,8 @@ class TwoOpt(mlw.Improvement):
     def improve(
         self, genotypes: Array, gene: mlw.Gene, offer: Offer, rng: np.random.Generator
     ) -> None:
-        from mlw_ga.kernels import tours
-
         if gene.length > 3:
-            tours.two_opt(genotypes, *self._map)
+            kernels.tours.two_opt(genotypes, *self._map)
 
 
 class HillClimb(mlw.Improvement):

@@ -8,6 +8,7 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_ga import kernels
 from mlw_ga.draws import kernel_seed
 from mlw_ga.genes import has_few_values, within_bounds
 
@@ -31,10 +32,8 @@ class SiteMutation(mlw.Mutation):
         return 1 / length if self.rate is None else self.rate
 
     def mutate(self, genotypes: Array, gene: mlw.Gene, rng: np.random.Generator) -> None:
-        from mlw_ga.kernels import chance
-
         rows, length = genotypes.shape
-        sites = chance.sites(rows, length, self.chance(length), kernel_seed(rng))
+        sites = kernels.chance.sites(rows, length, self.chance(length), kernel_seed(rng))
         self.change(genotypes, sites, gene, rng)
 
     @abstractmethod
@@ -84,10 +83,8 @@ class Polynomial(SiteMutation):
     def change(
         self, genotypes: Array, sites: tuple[Array, Array], gene: mlw.Gene, rng: np.random.Generator
     ) -> None:
-        from mlw_ga.kernels import variation
-
         power, whole = 1 / (self.eta + 1), gene.coding == "integer"
-        variation.nudge(genotypes, *sites, *gene.bounds, power, whole, kernel_seed(rng))
+        kernels.variation.nudge(genotypes, *sites, *gene.bounds, power, whole, kernel_seed(rng))
 
 
 class Reset(SiteMutation):
@@ -124,11 +121,9 @@ class _Move(mlw.Mutation):
         return self.model_copy(update={"rate": 1 / genes}) if self.rate is None else self
 
     def mutate(self, genotypes: Array, gene: mlw.Gene, rng: np.random.Generator) -> None:
-        from mlw_ga.kernels import orders
-
         if gene.length > 1:
             rate = 1.0 if self.rate is None else self.rate
-            orders.rearrange(genotypes, np.array(self.moves), rate, kernel_seed(rng))
+            kernels.orders.rearrange(genotypes, np.array(self.moves), rate, kernel_seed(rng))
 
 
 class Swap(_Move):

@@ -51,5 +51,5 @@ def pooled(groups: Sequence[Genomes]) -> Genomes:
 
 
 def joined(*groups: Population) -> Population:
-    genomes, marks = zip(*groups, strict=True)
-    return Population(pooled(genomes), np.concatenate(marks))
+    marks = np.concatenate([group.marks for group in groups])
+    return Population(pooled([group.genomes for group in groups]), marks)

@@ -11,7 +11,7 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga.goal import Goal
 from mlw_ga.kernels import ranking
-from mlw_ga.population import VIOLATION, Genomes, Population, part, pooled, size_of, take
+from mlw_ga.population import Genomes, Population, part, pooled, size_of, take
 
 if TYPE_CHECKING:
     from mlw_ga.ga import Ga
@@ -68,7 +68,7 @@ class Scorer:
         else:
             marks = self._in_chunks(genomes, chunk)
         self.evaluations += size
-        self.unscored += int(np.count_nonzero(marks[:, VIOLATION] == np.inf))
+        self.unscored += ranking.count_unscored(marks)
         return marks
 
     def _in_chunks(self, genomes: Genomes, size: int) -> Array:

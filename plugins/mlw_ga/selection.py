@@ -5,6 +5,7 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_ga import kernels
 from mlw_ga.draws import kernel_seed
 
 
@@ -68,7 +69,7 @@ class Rank(mlw.Selection):
 
 
 class Tournament(mlw.Selection):
-    """Each parent is the best of a few individuals drawn at random, with replacement."""
+    """Each parent is the best of a few individuals drawn at random. All compete equally often."""
 
     size: int = Field(2, ge=1, le=1000, description="How many compete.")
 
@@ -77,6 +78,4 @@ class Tournament(mlw.Selection):
         return np.asarray((up_to**self.size - below**self.size) / ((up_to - below) * len(scores)))
 
     def select(self, scores: Array, count: int, rng: np.random.Generator) -> Array:
-        from mlw_ga.kernels import chance
-
-        return chance.tournaments(scores, count, self.size, kernel_seed(rng))
+        return kernels.chance.tournaments(scores, count, self.size, kernel_seed(rng))

@@ -67,7 +67,7 @@ class Trace:
 
 
 def _cuts(notes: Notes, pair: int) -> str | None:
-    """The cut points; "mixed" for a crossover that has none, and missing if there was no crossing."""
+    """The cut points; "mixed" for a crossover that has none, and None for an uncrossed pair."""
     parts = dict.fromkeys(notes.pairs, "")
     for name in parts:
         if pair < notes.pairs[name]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import operators, values as v
+from mlflowlang.expressions.functions import waves
 from mlflowlang.expressions.functions.definition import of_arrays
 from mlflowlang.tables.columns import Array
 
@@ -22,9 +23,19 @@ def _define(name: str, ufunc: np.ufunc, doc: str) -> None:
 _define("sqrt", np.sqrt, "The square root; missing below 0.")
 _define("exp", np.exp, "e to the power x.")
 _define("log", np.log, "The natural logarithm; missing below 0.")
-_define("sin", np.sin, "The sine of an angle in radians.")
-_define("cos", np.cos, "The cosine of an angle in radians.")
 _define("tan", np.tan, "The tangent of an angle in radians.")
+
+
+@of_arrays("sin")
+def sin(x: Array) -> Array:
+    """The sine of an angle in radians."""
+    return waves.sine(v.numbers(x).astype(np.float64, copy=False))
+
+
+@of_arrays("cos")
+def cos(x: Array) -> Array:
+    """The cosine of an angle in radians."""
+    return waves.sine(v.numbers(x).astype(np.float64, copy=False), quarters=1.0)
 
 
 def _to_whole(rounding: Callable[[Array], Array], x: Array) -> Array:

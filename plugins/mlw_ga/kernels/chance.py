@@ -1,4 +1,4 @@
-"""Random choices. The n-th draw of a seed is a hash of the two (SplitMix64), so there is no state."""
+"""Random choices. The n-th draw of a seed is a hash of the two (SplitMix64)."""
 
 import math
 
@@ -29,13 +29,19 @@ def below(limit: int, seed: int, n: int) -> int:
 
 @mlw.kernel
 def tournaments(scores: Array, count: int, size: int, seed: int) -> Array:
-    winners = np.empty(count, np.int64)
-    for match in range(count):
-        winner = below(len(scores), seed, match * size)
-        for entrant in range(1, size):
-            rival = below(len(scores), seed, match * size + entrant)
-            winner = rival if scores[rival] > scores[winner] else winner
-        winners[match] = winner
+    """Each place in the matches is dealt from a shuffled deck, so all compete equally often."""
+    winners, deck = np.empty(count, np.int64), np.empty(len(scores), np.int64)
+    for card in range(len(deck)):
+        deck[card] = card
+    for place in range(size):
+        left = 0
+        for match in range(count):
+            left = (left if left else len(deck)) - 1
+            card = below(left + 1, seed, place * count + match)
+            rival = deck[card]
+            deck[card], deck[left] = deck[left], rival
+            holder = winners[match] if place else rival
+            winners[match] = rival if scores[rival] > scores[holder] else holder
     return winners
 
 

@@ -6,29 +6,40 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_ga.kernels.ranking import in_order
+from mlw_ga.kernels.chance import word
+from mlw_ga.kernels.ranking import sorted_by
 from mlw_ga.population import COST, OBJECTIVES, VIOLATION
 
 _REPEATED = 0.75
 
 
-@mlw.kernel
 def set_costs(marks: Array) -> None:
     """Give the feasible the cost `front + 1 / (2 + crowding distance)`, fronts counting from 0.
 
     One that repeats another's objectives is the last of its front, and does not crowd it.
     """
+    objectives = marks.T[OBJECTIVES:].copy()
+    _set_costs(marks, objectives, objectives.argsort())
+
+
+@mlw.kernel
+def _set_costs(marks: Array, objectives: Array, orders: Array) -> None:
     rows, count = np.empty(len(marks), np.int64), 0
     for row in range(len(marks)):
         if marks[row, VIOLATION] == 0:
             rows[count] = row
             count += 1
     rows = rows[:count]
-    for column in range(marks.shape[1] - 2, OBJECTIVES - 1, -1):
-        rows = in_order(rows, marks, column, column + 1)
-    distinct = _set_fronts(rows, marks)
-    crowding = _crowding(distinct, marks)
-    for row in distinct:
+    for which in range(len(objectives) - 1, -1, -1):
+        rows = sorted_by(rows, objectives[which], orders[which])
+    rows = _set_fronts(rows, marks)
+    crowding = np.empty(len(marks))
+    crowding[:] = 0.0
+    for which in range(len(objectives)):
+        _add_gaps(
+            sorted_by(rows, objectives[which], orders[which]), objectives[which], marks, crowding
+        )
+    for row in rows:
         marks[row, COST] += 1 / (2 + crowding[row])
 
 
@@ -68,21 +79,37 @@ def _is_no_worse(marks: Array, a: int, b: int) -> bool:
 
 
 @mlw.kernel
-def _crowding(rows: Array, marks: Array) -> Array:
-    """Over the objectives, the gap between a row's neighbours as a share of its front's extent."""
-    crowding = np.empty(len(marks))
-    crowding[:] = 0.0
-    for column in range(OBJECTIVES, marks.shape[1]):
-        rows = in_order(rows, marks, np.int64(COST), column)  # type: ignore[arg-type]
-        start = 0
-        for end in range(len(rows)):
-            if end + 1 < len(rows) and marks[rows[end + 1], COST] == marks[rows[end], COST]:
-                continue
-            extent = marks[rows[end], column] - marks[rows[start], column]
-            if 0 < extent < math.inf:
-                for at in range(start + 1, end):
-                    gap = marks[rows[at + 1], column] - marks[rows[at - 1], column]
-                    crowding[rows[at]] += gap / extent
-            crowding[rows[start]] = crowding[rows[end]] = math.inf
-            start = end + 1
-    return crowding
+def _add_gaps(rows: Array, values: Array, marks: Array, crowding: Array) -> None:
+    """Add the gap between each row's neighbours in its front, as a share of the front's extent.
+
+    The rows come sorted by `values`. The ends of a front are infinitely far from crowded.
+    """
+    first, last = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    lower, upper = np.empty(len(marks), np.int64), np.empty(len(marks), np.int64)
+    last[:] = -1
+    for row in rows:
+        front = int(marks[row, COST])
+        if last[front] < 0:
+            first[front] = row
+        else:
+            lower[row], upper[last[front]] = last[front], row
+        last[front] = row
+    for row in rows:
+        low, high = first[int(marks[row, COST])], last[int(marks[row, COST])]
+        extent = values[high] - values[low]
+        if row == low or row == high:  # noqa: SIM109
+            crowding[row] = math.inf
+        elif 0 < extent < math.inf:
+            crowding[row] += (values[upper[row]] - values[lower[row]]) / extent
+
+
+@mlw.kernel
+def front_total(marks: Array) -> float:
+    """A sum over the points of the first front, in any order the same, that changes if they do."""
+    total = np.uint64(0)
+    words = marks.view(np.int64)
+    for row in range(len(marks)):
+        if marks[row, VIOLATION] == 0 and marks[row, COST] < _REPEATED:
+            for column in range(OBJECTIVES, marks.shape[1]):
+                total += word(words[row, column], column) >> np.uint64(32)
+    return float(total)

@@ -26,67 +26,82 @@ def add_fingerprints(words: Array, multipliers: Array, marks: Array) -> None:
 
 
 @mlw.kernel
-def in_order(rows: Array, marks: Array, major: int, minor: int) -> Array:
-    """The rows sorted by two columns: a stable merge sort, quick on runs that are in order."""
-    size = len(rows)
-    order, spare = np.empty(size, np.int64), np.empty(size, np.int64)
-    for at in range(size):
-        order[at] = rows[at]
-
-    def precedes(a: int, b: int) -> bool:
-        x, y = np.uint64(a), np.uint64(b)  # Unsigned, to spare the test for a negative index.
-        first, second = np.uint64(major), np.uint64(minor)
-        is_tie = marks[x, first] == marks[y, first]
-        ahead: bool = (marks[x, first] < marks[y, first]) | (
-            is_tie & (marks[x, second] < marks[y, second])
-        )
-        return ahead
-
-    width = 1
-    while width < size:
-        for start in range(0, size - width, 2 * width):
-            middle, end = start + width, min(start + 2 * width, size)
-            if not precedes(order[middle], order[middle - 1]):
-                continue
-            for at in range(start, middle):
-                spare[at] = order[at]
-            left, right = start, middle
-            while left < middle and right < end:
-                a, b = spare[np.uint64(left)], order[np.uint64(right)]
-                takes_right = precedes(b, a)
-                order[np.uint64(left + right - middle)] = b if takes_right else a
-                left, right = left + 1 - takes_right, right + takes_right
-            for at in range(left, middle):
-                order[at + right - middle] = spare[at]
-        width *= 2
-    return order
+def enter_costs(marks: Array, rows: Array, column: int, fitness: Array, sign: int) -> None:
+    """Write the fitness of these rows as costs, and rule out those for which it is not finite."""
+    for at in range(len(rows)):
+        if abs(fitness[at]) < math.inf:
+            marks[rows[at], column] = -sign * fitness[at]
+        else:
+            marks[rows[at], VIOLATION] = math.inf
 
 
 @mlw.kernel
+def count_unscored(marks: Array) -> int:
+    count = 0
+    for row in range(len(marks)):
+        count += marks[row, VIOLATION] == math.inf
+    return count
+
+
+@mlw.kernel
+def sorted_by(rows: Array, keys: Array, order: Array) -> Array:
+    """The rows by their keys, ties staying as they are, given any `order` that sorts all keys.
+
+    NumPy's quickest sort breaks ties differently on each processor, which this undoes.
+    """
+    level, free = np.empty(len(keys), np.int64), np.empty(len(keys) + 1, np.int64)
+    free[:] = 0
+    current = 0
+    for at in range(len(order)):
+        current += keys[order[at]] != keys[order[max(at - 1, 0)]]
+        level[order[at]] = current
+    for row in rows:
+        free[level[row] + 1] += 1
+    for at in range(current):
+        free[at + 1] += free[at]
+    result = np.empty(len(rows), np.int64)
+    for row in rows:
+        result[free[level[row]]] = row
+        free[level[row]] += 1
+    return result
+
+
 def best_first(marks: Array) -> Array:
     """Every row, by violation and then cost. Ties go to the earlier, and repeats come last."""
-    size = len(marks)
-    slots = 4
-    while slots < 4 * size:
+    keys, tiers = _standings(marks)
+    return _by_tier(tiers, keys, keys.argsort())
+
+
+@mlw.kernel
+def _standings(marks: Array) -> tuple[Array, Array]:
+    """Each row's cost or violation, and its tier: 1 if it is infeasible, plus 2 if a repeat."""
+    size, slots = len(marks), 8
+    while slots < 8 * size:
         slots *= 2
-    seen, rows = np.empty(slots), np.empty(size, np.int64)
-    seen[:] = -1.0
-    distinct, repeats = 0, size
+    keys, tiers, seen = np.empty(size), np.empty(size, np.int64), np.empty(slots, np.int32)
+    seen[:] = -1
     for row in range(size):
-        fingerprint = marks[row, FINGERPRINT]
+        fingerprint, violation = marks[row, FINGERPRINT], marks[row, VIOLATION]
         slot = int(fingerprint) & (slots - 1)
-        while seen[slot] >= 0 and seen[slot] != fingerprint:
+        while seen[slot] >= 0 and marks[seen[slot], FINGERPRINT] != fingerprint:
             slot = (slot + 1) & (slots - 1)
-        if seen[slot] < 0:
-            seen[slot], rows[distinct] = fingerprint, row
-            distinct += 1
-        else:
-            repeats -= 1
-            rows[repeats] = row
-    for start, end in ((0, distinct), (distinct, size)):
-        order = in_order(rows[start:end], marks, np.int64(VIOLATION), np.int64(COST))  # type: ignore[arg-type]
-        for at in range(end - start):
-            rows[start + at] = order[at]
+        keys[row] = violation if violation else marks[row, COST]
+        tiers[row] = (violation > 0) + 2 * (seen[slot] >= 0)
+        seen[slot] = row
+    return keys, tiers
+
+
+@mlw.kernel
+def _by_tier(tiers: Array, keys: Array, order: Array) -> Array:
+    rows, placed = np.empty(len(keys), np.int64), 0
+    for row in range(len(rows)):
+        rows[row] = row
+    by_key = sorted_by(rows, keys, order)
+    for tier in range(4):
+        for row in by_key:
+            if tiers[row] == tier:
+                rows[placed] = row
+                placed += 1
     return rows
 
 
