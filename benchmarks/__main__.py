@@ -15,8 +15,8 @@ _HEADER = ["Work", "Peer", "Ours", "Peer's", "Result", "Target", "Quality"]
 
 
 def main(words: list[str]) -> None:
-    # Where these are set they slow NumPy, for us and for the peers.
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    # Where these are set they slow NumPy and imports, for us and for the peers.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)
     _print(_HEADER)
     print("|" + "---|" * len(_HEADER))
