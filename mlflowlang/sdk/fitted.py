@@ -1,6 +1,7 @@
 """A model together with what it needs to be applied to raw rows."""
 
 import dataclasses
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,7 +40,11 @@ class Fitted:
     def predict(self, data: Any) -> Array:
         """A prediction for each row; with several targets, a column for each."""
         rows = self.prepare(data)
-        arrays = [to_array(column) for column in self._predicted(rows).values()]
+        encoded = self.predict_encoded(rows)
+        if len(encoded) == 1 and self.classes and encoded[0].min(initial=0) >= 0:
+            # Converting each class once is much quicker than converting every answer.
+            return self._class_values.take(encoded[0])
+        arrays = [to_array(column) for column in self._predicted(encoded).values()]
         if len({array.dtype for array in arrays}) > 1 or arrays[0].dtype == LOGIC:
             arrays = [as_objects(array) for array in arrays]
         return arrays[0].copy() if len(arrays) == 1 else np.column_stack(arrays)
@@ -96,7 +101,7 @@ class Fitted:
         """The table with predictions, their probabilities and the model's details added."""
         rows = self.rows_of(table)
         encoded = self.predict_encoded(rows)
-        columns: dict[str, Any] = self._predicted(rows, encoded)
+        columns: dict[str, Any] = self._predicted(encoded)
         if (chances := self.probabilities_for(rows)) is not None:
             columns |= self.schema.target.chance_columns(encoded[0], chances)
         columns |= self.model.details(rows)
@@ -106,8 +111,13 @@ class Fitted:
         frame = pl.concat([table.frame.rename(kept), Table(columns).frame], how="horizontal")
         return table.replaced(frame)
 
-    def _predicted(self, rows: Rows, encoded: list[Array] | None = None) -> dict[str, pl.Series]:
-        encoded, targets = encoded or self.predict_encoded(rows), self.schema.targets
+    @cached_property
+    def _class_values(self) -> Array:
+        values = to_array(self.schema.target.decode(np.arange(len(self.classes))))
+        return as_objects(values) if values.dtype == LOGIC else values
+
+    def _predicted(self, encoded: list[Array]) -> dict[str, pl.Series]:
+        targets = self.schema.targets
         if not targets:
             answers = pl.Series(encoded[0], nan_to_null=True)
             return {

@@ -29,7 +29,7 @@ from mlw_trees.layout import (
     Plan,
     Work,
 )  # fmt: skip
-from mlw_trees.splitting import NO_SPLIT, best_split, cost_of, tally_rows
+from mlw_trees.splitting import NO_SPLIT, best_split, cost_of, is_constant, tally_rows
 
 NEEDS_LANES, NEEDS_NODES = -1, -2
 MOST_EMPTY_BRANCHES = 64
@@ -295,13 +295,18 @@ def grow(rows: int, sample: Sample, plan: Plan, work: Work, room: Room, tree: No
         if children[branches - 1, END] > lanes.shape[1]:
             return NEEDS_LANES
         for f in range(features if depth + 1 < plan.max_depth else 1):
-            if branches == 2 and not shared:
-                _halve(lanes[f, start:end], route, work.spare)
-                continue
-            entries, lane = work.spare[: end - start], lanes[f, start:end]
-            for position in range(len(entries)):
-                entries[position] = lane[position]
-            deal(entries, route, children, room.shares, room.cursors, lanes[f])
+            lane = lanes[f, start:end]
+            if f and is_constant(lane):
+                # From here down only its rank is read, so its rows need not follow their nodes.
+                for position in range(end, children[branches - 1, END]):
+                    lanes[f, position] = lane[0]
+            elif branches == 2 and not shared:
+                _halve(lane, route, work.spare)
+            else:
+                entries = work.spare[: len(lane)]
+                for position in range(len(entries)):
+                    entries[position] = lane[position]
+                deal(entries, route, children, room.shares, room.cursors, lanes[f])
         share_out(lanes[0], route, work.amounts, children, room.shares, sample.parts)
         for branch in range(branches):
             children[branch, DEPTH], room.pending[waiting + branch] = depth + 1, used + branch

@@ -45,6 +45,11 @@ def _x_log_x(x: float) -> float:
 
 
 @mlw.kernel(**INLINE)
+def is_constant(lane: Array) -> bool:
+    return bool((lane[0] ^ lane[len(lane) - 1]) <= ROW)
+
+
+@mlw.kernel(**INLINE)
 def _is_entropy(plan: Plan) -> bool:
     return plan.criterion != GINI and plan.criterion != VARIANCE
 
@@ -87,16 +92,31 @@ def tally_rows(tally: Array, lane: Array, labels: Array, amounts: Array) -> None
 @mlw.kernel(**INLINE)
 def _sweep_counts(
     lane: Array, whole: Array, least: float, is_entropy: bool, work: Work
-) -> tuple[float, int]:
-    """`_sweep_weights` for whole rows of equal weight, where each step is a look-up."""
+) -> tuple[float, int, int]:
+    """`_sweep_weights` for whole rows of equal weight, where each step is a look-up.
+
+    It also returns the position of the first cost that it filled in.
+    """
     labels, counts, steps, terms = work.labels, work.counts, work.steps, work.terms
-    below = above = 0.0
+    rows, fewest = len(lane), math.ceil(least - _NOTHING)
     for label in range(len(counts)):
         counts[label, 0], counts[label, 1] = 0, whole[SUMS + label] + 0.5
-        above += terms[counts[label, 1]]
-    rows, fewest = len(lane), math.ceil(least - _NOTHING)
+    start = 0
+    if (lane[0] ^ lane[rows >> 1]) <= ROW:
+        # Most rows have the lowest value, as the zeros of a sparse column do: count the others.
+        for label in range(len(counts)):
+            counts[label, 0], counts[label, 1] = counts[label, 1], 0
+        for start in range(rows - 1, -1, -1):
+            counts[labels[lane[start] & ROW], 0] -= 1
+            counts[labels[lane[start] & ROW], 1] += 1
+            if (lane[0] ^ lane[start]) <= ROW:
+                break
+    below = above = 0.0
+    for label in range(len(counts)):
+        below, above = below + terms[counts[label, 0]], above + terms[counts[label, 1]]
     best, tried = np.inf, 0
-    for position in range(rows - max(fewest, 1)):
+    # With a start that is plainly not negative, no index needs a test for that.
+    for position in range(start & ROW, rows - max(fewest, 1)):
         label = labels[lane[position] & ROW]
         had, stay = counts[label, 0], np.uint32(counts[label, 1] - 1)
         counts[label, 0], counts[label, 1] = had + 1, stay
@@ -112,7 +132,7 @@ def _sweep_counts(
         work.costs[position] = cost
         best = cost if cost < best else best
         tried += is_cut
-    return best, tried
+    return best, tried, start
 
 
 @mlw.kernel(**INNER)
@@ -160,12 +180,12 @@ def _threshold(
             swept = work.spare[: len(lane)]
             for position in range(len(lane)):
                 swept[position] = lane[position - missing]
+        size = 0
         if is_plain:
-            cost, tried = _sweep_counts(swept, whole, least, _is_entropy(plan), work)
+            cost, tried, size = _sweep_counts(swept, whole, least, _is_entropy(plan), work)
         else:
             cost, tried = _sweep_weights(swept, whole, least, plan, work)
         if cost < best - tolerance:
-            size = 0
             while work.costs[np.uint32(size)] > cost + tolerance:
                 size += 1
             size += 1
@@ -303,16 +323,18 @@ def best_split(
 
     `before` is the node's own cost. The cut of a category is its number of groups.
     """
+    if is_constant(lane):
+        return NO_SPLIT, 0.0, 0, 0
     whole, total = work.tallies[NODE_TALLY], work.tallies[NODE_TALLY, WEIGHT]
     known = len(lane)
-    while known and lane[known - 1] >> 32 == GAP:
+    while lane[known - 1] >> 32 == GAP:
         known -= 1
-    if known and known < len(lane) and shares_gaps:
+    if known < len(lane) and shares_gaps:
         lane, whole = lane[:known], work.tallies[KNOWN]
         tally_rows(whole, lane, work.labels, work.amounts)
         before = cost_of(whole, plan)
-    if (lane[0] ^ lane[len(lane) - 1]) <= ROW:
-        return NO_SPLIT, 0.0, 0, 0
+        if is_constant(lane):
+            return NO_SPLIT, 0.0, 0, 0
     merit, side = 0.0, 1
     if is_category:
         after, merit, cut = _categories(lane, whole, plan, work)

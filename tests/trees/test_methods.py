@@ -95,6 +95,7 @@ def test_c45_is_j48(grow, mixed, tmp_path, seed, gaps, prune):
 def test_cart_classifies_as_scikit_learn_does(seed, ours, theirs, weighted):
     x, score = numbers(seed, 1000)
     y, rng = np.digitize(score, [-0.5, 0.7]), np.random.default_rng(seed)
+    x[:, :seed] *= x[:, :seed] > 0.3  # Sparse columns are swept in another way.
     weights = rng.lognormal(0, 1.5, len(y)) if weighted else np.ones(len(y))
     options = {"method": "cart", "criterion": ours, "prune": False, "max_depth": 3, "min_leaf": 15}
     learner = Tree(data=mlw.Table(table(x, y)), target="y", **options)
