@@ -115,14 +115,14 @@ def _sweep_counts(
     for label in range(len(counts)):
         below, above = below + terms[counts[label, 0]], above + terms[counts[label, 1]]
     best, tried = np.inf, 0
-    # With a start that is plainly not negative, no index needs a test for that.
-    for position in range(start & ROW, rows - max(fewest, 1)):
+    # Unsigned, an index needs no test for being negative.
+    for position in range(np.uint32(start), np.uint32(max(rows - max(fewest, 1), 0))):
         label = labels[lane[position] & ROW]
         had, stay = counts[label, 0], np.uint32(counts[label, 1] - 1)
         counts[label, 0], counts[label, 1] = had + 1, stay
         below += steps[had]
         above -= steps[stay]
-        size, rest = position + 1, np.uint32(rows - position - 1)
+        size, rest = np.uint32(position + 1), np.uint32(rows - position - 1)
         if is_entropy:
             cost = terms[size] + terms[rest] - below - above
         else:
