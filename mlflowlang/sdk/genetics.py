@@ -61,6 +61,8 @@ class Selection(Operator):
     """Chooses parents."""
 
     kind = "selection"
+    shuffles: ClassVar[bool] = False
+    """Whether its choices already come in random order, so that they can be paired as they are."""
 
     @abstractmethod
     def select(self, scores: Array, count: int, rng: np.random.Generator) -> Array:

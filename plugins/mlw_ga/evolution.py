@@ -96,9 +96,7 @@ class Evolution:
             if self.ga.is_generational:
                 self._settle(island, joined(rivals[number], children[number]))
             else:
-                everyone = self.ranked(joined(children[number], rivals[number]))
-                kept = ranking.best_first(everyone.marks)[: island.population.size]
-                self._settle(island, everyone.take(kept))
+                self._settle(island, self._fittest(children[number], rivals[number]))
 
     def migrate(self, islands: list[Island], rng: np.random.Generator) -> None:
         migration = self.ga.migration
@@ -136,13 +134,25 @@ class Evolution:
         elite, carried, bred = self.ga.places(population.size)
         # A brood has an even size so that all can mate, and an odd child out is dropped.
         parents = self.selection.select(island.scores, carried + bred + bred % 2, rng)
-        rng.shuffle(parents)
+        if not self.selection.shuffles:
+            rng.shuffle(parents)
         brood = take(population.genomes, parents[carried:])
         self.breeder.breed(brood, bred, rng, notes)
         if self.ga.is_generational:
             best = ranking.best_first(population.marks)[:elite] if elite else parents[:0]
             population = population.take(np.concatenate([best, parents[:carried]]))
         return parents[carried:], brood, population
+
+    def _fittest(self, children: Population, parents: Population) -> Population:
+        marks = np.concatenate([children.marks, parents.marks])
+        if self.has_front:
+            kernels.pareto.set_costs(marks)
+        kept = ranking.best_first(marks)[: parents.size]
+        genomes = {
+            name: ranking.rows_of_both(genotypes, parents.genomes[name], kept)
+            for name, genotypes in children.genomes.items()
+        }
+        return Population(genomes, marks.take(kept, 0))
 
     def _settle(self, island: Island, population: Population) -> None:
         island.population = population

@@ -71,6 +71,8 @@ class Rank(mlw.Selection):
 class Tournament(mlw.Selection):
     """Each parent is the best of a few individuals drawn at random. All compete equally often."""
 
+    shuffles = True
+
     size: int = Field(2, ge=1, le=1000, description="How many compete.")
 
     def shares(self, scores: Array) -> Array:

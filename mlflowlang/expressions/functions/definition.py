@@ -3,7 +3,6 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -40,8 +39,10 @@ class Function:
     def apply(self, names: tuple[str, ...], *arguments: Value) -> Value:
         """Call a built-in function; `names` are the parameters that the arguments go to."""
         if len(arguments) == 1 and type(arguments[0]) is Batch:
-            with suppress(ItemByItem):
+            try:
                 return Batch(self.call(arguments[0].array))
+            except ItemByItem:
+                return values.each(lambda item: self.apply(names, item), *arguments)
         converted: list[Any] = []
         batched = False
         for name, argument in zip(names, arguments, strict=True):

@@ -9,6 +9,9 @@ from mlflowlang.expressions import operators, values as v
 from mlflowlang.expressions.functions.definition import flatten, lifted_axis, of_arrays
 from mlflowlang.tables.columns import LOGIC, Array
 
+_SHORT_ROWS = range(16, 129)
+"""Lengths at which `einsum` adds in a few lanes, as `add.reduce` does, but starts rows sooner."""
+
 
 def _along(x: Array, axis: int | None) -> tuple[Array, int]:
     return (flatten(x), 1) if axis is None else (x, lifted_axis(x, axis))
@@ -28,6 +31,8 @@ def sum_type(x: Array, terms: int) -> type[np.generic]:
 def total(x: Array, axis: int | None = None) -> Array:
     """The sum, of everything or along an axis. True counts as 1."""
     x, axis = _along(v.numbers(x), axis)
+    if x.ndim == 2 and x.dtype.char == "d" and x.shape[1] in _SHORT_ROWS:
+        return np.asarray(np.einsum("ij->i", np.ascontiguousarray(x)))
     return np.asarray(np.add.reduce(x, axis, dtype=sum_type(x, x.shape[axis])))
 
 

@@ -58,7 +58,8 @@ def sites(rows: int, length: int, rate: float, seed: int) -> tuple[Array, Array]
         if not gap < cells - cell - 1:
             break
         cell += 1 + int(gap)
-        at_row[found], at_column[found] = cell // length, cell % length
+        row = np.int64(np.uint64(cell) // np.uint64(length))
+        at_row[found], at_column[found] = row, cell - row * length
         found += 1
     return at_row[:found], at_column[:found]
 

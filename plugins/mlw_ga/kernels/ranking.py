@@ -9,6 +9,7 @@ from mlflowlang import Array
 from mlw_ga.kernels.chance import word
 from mlw_ga.population import COST, FINGERPRINT, VIOLATION
 
+_TIERS = 4
 _LOOKED_AT = 64
 _LARGEST_SCORE = 1e307
 
@@ -97,12 +98,27 @@ def _by_tier(tiers: Array, keys: Array, order: Array) -> Array:
     for row in range(len(rows)):
         rows[row] = row
     by_key = sorted_by(rows, keys, order)
-    for tier in range(4):
-        for row in by_key:
-            if tiers[row] == tier:
-                rows[placed] = row
-                placed += 1
+    starts = np.empty(_TIERS, np.int64)
+    for tier in range(_TIERS):
+        starts[tier] = placed
+        for row in range(len(tiers)):
+            placed += tiers[row] == tier
+    for row in by_key:
+        rows[starts[tiers[row]]] = row
+        starts[tiers[row]] += 1
     return rows
+
+
+@mlw.kernel
+def rows_of_both(first: Array, second: Array, rows: Array) -> Array:
+    """`concatenate([first, second])[rows]`, without making the whole."""
+    taken = np.empty((len(rows), first.shape[1]), first.dtype)
+    for number in range(len(rows)):
+        row = rows[number]
+        source = first[row] if row < len(first) else second[row - len(first)]
+        for at in range(first.shape[1]):
+            taken[number, at] = source[at]
+    return taken
 
 
 @mlw.kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_ga.kernels.chance import below, uniform
+from mlw_ga.kernels.chance import uniform, word
 
 
 @mlw.kernel
@@ -26,16 +26,20 @@ def odd_segments(cuts: Array, length: int) -> Array:
 def approach(
     first: Array, second: Array, weights: Array, low: Array, high: Array, seed: int
 ) -> tuple[Array, Array]:
-    """Move two parents towards each other, at each position by a random one of the weights."""
+    """Move two parents towards each other, at each position by a random one of the weights.
+
+    Their number is a power of two, up to 2^16, so that 16 random bits pick one.
+    """
     pairs, length = first.shape
     one, other = np.empty((pairs, length)), np.empty((pairs, length))
-    drawn = np.empty(pairs * length)
-    for cell in range(len(drawn)):
-        drawn[cell] = weights[np.uint64(below(len(weights), seed, cell))]
-    shares = drawn.reshape(pairs, length)
+    words = np.empty(pairs * length // 4 + 1, np.uint64)
+    for n in range(len(words)):
+        words[n] = word(seed, n)
+    draws, mask = words.view(np.uint16), np.uint64(len(weights) - 1)
     for pair in range(pairs):
         for at in range(length):
-            move = shares[pair, at] * (second[pair, at] - first[pair, at])
+            share = weights[draws[np.uint64(pair * length + at)] & mask]
+            move = share * (second[pair, at] - first[pair, at])
             one[pair, at] = min(max(first[pair, at] + move, low[at]), high[at])
             other[pair, at] = min(max(second[pair, at] - move, low[at]), high[at])
     return one, other
