@@ -5,9 +5,9 @@ import gc
 
 
 def start() -> None:
-    # Importing Numba makes a million lasting objects. Searching them for garbage, on the way and
-    # again at exit, would take a quarter of a short run.
-    gc.set_threshold(100_000, 2, 10)
+    # Imports make many lasting objects. Searching all of them for garbage, on the way and again
+    # at exit, would take a third of a short run.
+    gc.set_threshold(700, 10, 100)
     atexit.register(gc.freeze)
     from mlflowlang.cli import main
 
