@@ -94,10 +94,11 @@ class Experiment(mlw.Block):
             self.block.variant(self._overrides(combination))
         except mlw.Problem as problem:
             places = zip(self._axes, combination, strict=True)
-            blamed = [(*path, at) for path, at in places if problem.at[: len(path)] == path]
+            blamed = next(((p, at) for p, at in places if problem.at[: len(p)] == p), None)
             if not blamed:
                 problem.message = f"with {self._described(combination)}: {problem.message}"
-            problem.at, problem.span = ("vary", *next(iter(blamed), ())), None
+            problem.at = ("vary", *blamed[0], blamed[1]) if blamed else ("vary",)
+            problem.span = None
             raise
 
     def _described(self, combination: Sequence[int]) -> str:
@@ -163,7 +164,7 @@ class Experiment(mlw.Block):
             "repeat": np.arange(len(done)) % self.repeats,
             "seed": [row["seed"] for row in done],
         }
-        tables = {
+        tables: dict[str, dict[str, Any]] = {
             "runs": {**runs, **outputs, **{k: v for k, v in counters.items() if k not in outputs}},
             "mean": options
             | {name: [g.mean() for g in groups] for name, groups in numbers.items()},
@@ -176,7 +177,10 @@ class Experiment(mlw.Block):
             yield mlw.Listing(result["runs"].without(["repeat", "seed"]), rows=20)
         else:
             yield mlw.Listing(result["mean"], f"Mean of {self.repeats:,} repeats", rows=20)
-            yield mlw.Listing(result["std"], "Standard deviation", rows=20)
+            std = result["std"]
+            if noisy := [n for n in _measured(result) if np.nan_to_num(std.values(n)).any()]:
+                shown = mlw.Table(std.frame[result["varied"] + noisy])
+                yield mlw.Listing(shown, "Standard deviation", rows=20)
 
     def explanation(self, result: mlw.Result) -> Iterator[mlw.View]:
         if self.repeats > 1:
@@ -184,8 +188,9 @@ class Experiment(mlw.Block):
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         """One for each of the first outputs that differ between runs."""
-        measured = [name for name in result["mean"].columns if name not in result["varied"]]
-        changing = [name for name in measured if result["runs"].series(name).n_unique() > 1]
+        changing = [
+            name for name in _measured(result) if result["runs"].series(name).n_unique() > 1
+        ]
         for name in changing[:_MOST_FIGURES]:
             yield self._figure(result, name)
 
@@ -208,6 +213,10 @@ class Experiment(mlw.Block):
             return mlw.Points(title, "row of `mean`", name, np.arange(len(mean)), mean)
         spread = np.nan_to_num(result["std"].values(name)) if self.repeats > 1 else None
         return mlw.Bars(title, name, labels, {name: mean}, spread)
+
+
+def _measured(result: mlw.Result) -> list[str]:
+    return [name for name in result["mean"].columns if name not in result["varied"]]
 
 
 def _run_one(block: mlw.BlockRef, changes: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import mlflowlang as mlw
+from mlw_ga.genes import Choice
 
 if TYPE_CHECKING:
     from mlw_ga.ga import Ga
@@ -34,7 +35,8 @@ def _formulas(ga: "Ga", checker: mlw.Checker) -> None:
     names: dict[str, Any] = {}
     for name, gene in ga.genes.items():
         checker.new_name(name, at=("genes", name))
-        names[name] = mlw.batch_of(gene.decode(gene.sample(0, np.random.default_rng(0))))
+        nobody = mlw.Batch(gene.decode(gene.sample(0, np.random.default_rng(0))))
+        names[name] = mlw.UNKNOWN if isinstance(gene, Choice) and gene.is_ragged else nobody
     for name, formula in ga.define.items():
         checker.new_name(name, at=("define", name))
         if name in ga.genes:

@@ -100,7 +100,7 @@ class Ga(mlw.Block):
     @cached_property
     def objectives(self) -> dict[str, Objective]:
         """By name. A lone formula is called `fitness`, or after its option if there are more."""
-        found = {}
+        found: dict[str, Objective] = {}
         for option, sign in (("maximize", 1), ("minimize", -1)):
             given = getattr(self, option)
             if isinstance(given, dict):

@@ -1,5 +1,6 @@
 """The kinds of gene."""
 
+import datetime
 import math
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -44,6 +45,12 @@ def _numbers(value: Any, shape: tuple[int, ...], low: Any, high: Any, whole: boo
             kind = "a whole number" if whole else "a number"
             raise mlw.Problem(f"{mlw.show(cell)} is not {kind} from {least:.15g} to {most:.15g}")
     return np.array(cells, np.int64 if whole else float)
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int | float | str | datetime.date | None)
 
 
 def _spelled_bits(text: str, length: int) -> Array:
@@ -202,9 +209,11 @@ class Choice(mlw.Gene):
 
     @model_validator(mode="after")
     def _plain(self) -> Self:
-        if any(isinstance(value, mlw.BlockRef | mlw.Table) for value in self.values):
+        if not _is_plain(self.values):
             hint = "choose a position with integer(0, n), and pick with it: [a, b][position]"
-            raise mlw.Problem("a choice cannot be a block or a table", hint, at="values")
+            raise mlw.Problem(
+                "a choice cannot be a block, a table or an operator", hint, at="values"
+            )
         return self
 
     @property
@@ -222,6 +231,11 @@ class Choice(mlw.Gene):
     @cached_property
     def _array(self) -> Array:
         return np.asarray(mlw.from_python(self.values))
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether its values differ in shape, so that no empty batch can stand for them."""
+        return type(mlw.batch_of(self._array)) is not mlw.Batch
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         return rng.integers(len(self.values), size=(count, self.length))

@@ -39,8 +39,8 @@ def _set_costs(marks: Array, objectives: Array, orders: Array) -> None:
         _add_gaps(
             sorted_by(rows, objectives[which], orders[which]), objectives[which], marks, crowding
         )
-    for row in rows:
-        marks[row, COST] += 1 / (2 + crowding[row])
+    for member in rows:
+        marks[member, COST] += 1 / (2 + crowding[member])
 
 
 @mlw.kernel

@@ -177,4 +177,4 @@ def distance_from(genotypes: Array, leader: int, scales: Array) -> float:
     total = 0.0
     for at in range(length):
         total += sums[at]
-    return total / (count * length)
+    return float(total / (count * length))
