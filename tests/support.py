@@ -1,12 +1,31 @@
 """Helpers that tests of every part share."""
 
+import shutil
 from pathlib import Path
+
+import polars as pl
 
 import mlflowlang as mlw
 
 ROOT = Path(__file__).parent.parent
 PENGUINS_CSV = ROOT / "workflows" / "data" / "penguins.csv"
 PENGUINS = f'dataset penguins {{ path = "{PENGUINS_CSV.as_posix()}", missing = ["NA"] }}\n'
+EXAMPLES = sorted(p.relative_to(ROOT).as_posix() for p in (ROOT / "workflows").rglob("*.mlw"))
+
+
+def fresh_examples():
+    """Copies them to the current folder, without the case stores of any earlier run."""
+    shutil.rmtree("workflows", ignore_errors=True)
+    shutil.copytree(ROOT / "workflows", "workflows", ignore=shutil.ignore_patterns("*.db*"))
+
+
+def written(folder):
+    """What a run wrote, apart from timings."""
+    tables = {path.name: pl.read_csv(path, infer_schema=False) for path in folder.glob("*.csv")}
+    found = {name: table.drop("seconds", strict=False).rows() for name, table in tables.items()}
+    return found | {
+        p.name: p.read_bytes() for p in [folder / "results.json", *folder.glob("*.mlwm")]
+    }
 
 
 def value_of(expression, prelude="", **keywords):

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, fresh_examples
 
 import mlflowlang as mlw
 
@@ -21,7 +21,7 @@ FILE_NAME = re.compile(r"# ([\w/-]+\.(?:mlw|py))(, continued)?\n")
 )
 def test_snippets_run(page, folder):
     """A first line such as `# name.mlw` saves the snippet; Python snippets share their names."""
-    shutil.copytree(ROOT / "workflows", "workflows", ignore=shutil.ignore_patterns("*.db*"))
+    fresh_examples()
     shutil.copytree(ROOT / "workflows" / "data", ".", dirs_exist_ok=True)
     names = {"__name__": "__main__"}
     for language, text in SNIPPET.findall(page.read_text("utf-8")):

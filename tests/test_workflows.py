@@ -1,18 +1,25 @@
-"""Every example runs through the command line, and its expectations hold."""
+"""Every example runs through the command line, and again from the cache with the same output."""
 
 import json
-import shutil
+import re
 
 import pytest
-from support import ROOT
+from support import EXAMPLES, fresh_examples, written
 
-EXAMPLES = sorted(p.relative_to(ROOT).as_posix() for p in (ROOT / "workflows").rglob("*.mlw"))
+
+def without_timings(summary):
+    return re.sub(r"(  |after )[\d.]+ m?s\b.*", "", summary)
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_example(example, cli, folder):
-    shutil.copytree(ROOT / "workflows", "workflows", ignore=shutil.ignore_patterns("*.db*"))
-    done = cli("run", example, "--out", "out", "--explain", "--report")
-    assert done.exit_code == 0, done.output
-    assert "cannot be shown" not in done.output + (folder / "out/report.html").read_text("utf-8")
-    assert json.loads((folder / "out" / "results.json").read_text("utf-8"))["expectations"]
+    fresh_examples()
+    first = cli("run", example, "--out", "first", "--explain", "--report")
+    assert first.exit_code == 0, first.output
+    assert "cannot be shown" not in first.output + (folder / "first/report.html").read_text("utf-8")
+    assert json.loads((folder / "first/results.json").read_text("utf-8"))["expectations"]
+
+    fresh_examples()
+    second = cli("run", example, "--out", "second", "--explain")
+    assert without_timings(second.stdout) == without_timings(first.stdout)
+    assert written(folder / "second") == written(folder / "first")

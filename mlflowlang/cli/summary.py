@@ -9,7 +9,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from mlflowlang.diagnostics import counted, printable
-from mlflowlang.engine.display import brief, views_of
+from mlflowlang.engine.display import brief, duration, views_of
 from mlflowlang.engine.output import REPORT
 from mlflowlang.engine.run import Run, Section, Status
 from mlflowlang.sdk.views import Facts, Lines, Listing, View
@@ -67,7 +67,8 @@ def _last_line(run: Run) -> Text:
 def _print_section(console: Console, section: Section, explain: bool) -> None:
     outcome = section.outcome
     heading = Text(f"{section.type} ", "cyan") + _text(section.name, "bold cyan")
-    console.print(heading + _text(f"  {section.effort}", "dim"), soft_wrap=True)
+    effort = ", ".join(filter(None, [duration(outcome.seconds), outcome.provenance]))
+    console.print(heading + _text(f"  {effort}", "dim"), soft_wrap=True)
     for note in outcome.notes:
         _print_indented(console, _text(note, "dim"))
     views = views_of(section.block.summary, section.result)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from mlflowlang.checking.node import Node
 from mlflowlang.diagnostics import Problem
-from mlflowlang.engine.display import views_of
+from mlflowlang.engine.display import duration, views_of
 from mlflowlang.engine.outcome import Outcome
 from mlflowlang.engine.run import Run, Section
 from mlflowlang.expressions.values import show
@@ -67,10 +67,16 @@ def _chapter(section: Section, explain: bool) -> Chapter:
         [figure for figure in drawn if not isinstance(figure, Lines)],
         views_of(block.explanation, result) if is_traced else [],
         section.outcome.notes,
-        section.effort if section.outcome.seconds else "",
+        _effort(section.outcome),
         section.unmet,
         block.eager,
     )
+
+
+def _effort(outcome: Outcome) -> str:
+    if outcome.cached:
+        return outcome.provenance
+    return duration(outcome.seconds) if outcome.seconds else ""
 
 
 def _origin(run: Run, session: "Session") -> Origin:

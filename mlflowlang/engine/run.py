@@ -62,10 +62,6 @@ class Section:
     def unmet(self) -> str | None:
         return self.result.unmet
 
-    @property
-    def effort(self) -> str:
-        return ", ".join(filter(None, [duration(self.outcome.seconds), self.outcome.provenance]))
-
 
 class Run:
     """`run["name"]` gives a value, a table as a polars frame, or a block's outputs."""

@@ -103,7 +103,7 @@ class Block(Options):
         return [Listing(result["steps"], "Steps", rows=200)] if "steps" in result else []
 
     def figures(self, result: Result) -> Iterable[Figure]:
-        """What the report and notebooks draw."""
+        """What the report and notebooks draw. One replaces any view with the same title."""
         return []
 
 

@@ -19,7 +19,7 @@ class Chapter:
     explanation: Sequence[View] = ()
     notes: Sequence[str] = ()
     effort: str = ""
-    """How long it took, and whether it was reused."""
+    """How long it took, or that it was reused."""
     unmet: str | None = None
     prepares_data: bool = False
 

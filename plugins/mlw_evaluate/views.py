@@ -34,7 +34,7 @@ def summary(result: mlw.Result, schema: mlw.Schema, positive: str | None) -> Ite
         actual, predicted = _labels(result)
         columns = {f"→ {name}": result["confusion"][:, n] for n, name in enumerate(predicted)}
         table = mlw.Table({"actual": actual, **columns})
-        yield mlw.Listing(table, "Confusion", _WIDEST_CONFUSION)
+        yield mlw.Listing(table, "Confusion matrix", _WIDEST_CONFUSION)
     elif "classes" in result:
         classes = result["classes"].frame
         yield mlw.Listing(mlw.Table(classes.sort("f1", maintain_order=True)), "Hardest classes")

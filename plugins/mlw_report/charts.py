@@ -25,8 +25,18 @@ def bars(figure: mlw.Bars) -> Drawing:
     starts = np.where(values < 0, below, above - values)
     palette = Palette(figure.series, keep_order=True)
 
+    largest = np.abs(totals).max(initial=0)
+    decimals = (
+        0 if (totals % 1 == 0).all() and not spread.any() else 3 - int(np.log10(largest or 1))
+    )
+
+    def written(value: float) -> str:
+        """To the same place on every bar, so that the digits line up."""
+        is_ordinary = np.isfinite(value) and 1e-4 < largest < 1e12
+        return f"{value:,.{max(0, decimals)}f}" if is_ordinary else label(value)
+
     def bar(n: int) -> dict[str, Any]:
-        total = totals[n] if np.isfinite(given[n]).any() else given[n].sum()
+        total = written(totals[n] if np.isfinite(given[n]).any() else given[n].sum())
         pieces = [
             ((start - low) * scale, abs(value) * scale, palette[name], f"{name}: {label(value)}")
             for name, start, value in zip(figure.series, starts[n], values[n], strict=True)
@@ -34,7 +44,7 @@ def bars(figure: mlw.Bars) -> Drawing:
         ]
         return {
             "label": label(figure.labels[n], 80),
-            "value": label(total) + (f" ± {spread[n]:.2g}" if spread[n] else ""),
+            "value": total + (f" ± {written(spread[n])}" if spread[n] else ""),
             "pieces": pieces,
             "spread": spread[n] and ((totals[n] - spread[n] - low) * scale, 2 * spread[n] * scale),
         }

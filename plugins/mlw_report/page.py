@@ -23,7 +23,7 @@ def render(report: mlw.Report) -> str:
     chapters = report.chapters[:_MOST_CHAPTERS]
     answering = [chapter for chapter in chapters if not chapter.prepares_data] or chapters
     # The words of every block come before any figure in the claim for room.
-    words = [page.all(texts.view, chapter.summary) for chapter in chapters]
+    words = [page.all(texts.view, texts.not_drawn(chapter)) for chapter in chapters]
     values = page.all(texts.view, [mlw.Facts(report.values, "Values")] if report.values else [])
     figures = [page.all(_drawing, chapter.figures) for chapter in chapters]
     steps = [page.all(texts.view, chapter.explanation) for chapter in chapters]

@@ -37,16 +37,26 @@ def view(given: mlw.View) -> Drawing:
 
 
 def headline(chapter: mlw.Chapter) -> list[tuple[str, str]]:
-    """The block's answer in a few words: the start of its first view."""
-    match next(iter(chapter.summary), None):
-        case mlw.Facts(values=values):
-            return _facts(values, _HEADLINE_FACTS, 90)
-        case mlw.Listing(table=table) if len(table):
-            count = [("", f"first of {len(table):,} rows")] if len(table) > 1 else []
-            return _facts(table.frame.row(0, named=True), _HEADLINE_FACTS, 90) + count
-        case mlw.Lines(lines=[first, *_], title=title):
-            return [("", label(title or first, 160))]
-    return []
+    """The block's answer in a few words: the start of its summary."""
+    found: list[tuple[str, str]] = []
+    for given in chapter.summary:
+        match given:
+            case mlw.Facts(values=values):
+                found += _facts(values, _HEADLINE_FACTS, 90)
+            case mlw.Listing(table=table) if len(table) and not found:
+                count = [("", f"first of {len(table):,} rows")] if len(table) > 1 else []
+                return _facts(table.frame.row(0, named=True), _HEADLINE_FACTS, 90) + count
+            case mlw.Lines(lines=[only], title=title):
+                found += _facts({title: only}, 1, 90)
+            case mlw.Lines(lines=[first, *_], title=title):
+                found.append(("", label(title or first, 160)))
+    return found[:_HEADLINE_FACTS]
+
+
+def not_drawn(chapter: mlw.Chapter) -> list[mlw.View]:
+    """A figure takes the place of a view with the same title."""
+    drawn = {figure.title for figure in chapter.figures}
+    return [given for given in chapter.summary if not given.title or given.title not in drawn]
 
 
 def _facts(values: Any, count: int, room: int) -> list[tuple[str, str]]:

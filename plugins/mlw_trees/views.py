@@ -24,9 +24,9 @@ def summary(result: mlw.Result, model: TreeModel, rows: int) -> Iterator[mlw.Vie
         order = np.argsort(-model.tallies[ends, SIZE], kind="stable")
         rules, title = [rules[position] for position in order], "Rules, largest first"
     yield mlw.Lines(rules, f"{title} ({size})", _MOST_RULES)
-    facts = {}
     if ranked := _ranked(result["importance"])[:_MOST_IMPORTANT]:
-        facts["importance"] = ", ".join(f"{name} {share:.0%}" for name, share in ranked)
+        yield mlw.Lines([", ".join(f"{name} {share:.0%}" for name, share in ranked)], "Importance")
+    facts = {}
     if model.window is not None:
         facts["window"] = f"{result['window_rows']:,} of {rows:,} rows"
     if result["inseparable"]:

@@ -15,9 +15,9 @@ class Gallery(mlw.Block):
 
     def summary(self, result):
         words = [f"{self.word} {n}" for n in range(self.size)]
-        yield mlw.Facts(dict.fromkeys(words, self.word), self.word)
-        yield mlw.Lines(words, self.word)
-        yield mlw.Listing(mlw.Table({self.word: words, "n": np.arange(self.size)}), self.word)
+        yield mlw.Facts(dict.fromkeys(words, self.word), f"{self.word} facts")
+        yield mlw.Lines(words)
+        yield mlw.Listing(mlw.Table({self.word: words, "n": np.arange(self.size)}))
 
     def figures(self, result):
         word, size, rng = self.word, self.size, np.random.default_rng(0)

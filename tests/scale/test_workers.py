@@ -4,7 +4,7 @@ import socket
 
 import pytest
 from distributed import LocalCluster
-from support import PENGUINS, ROOT, error_of, errors_of
+from support import EXAMPLES, PENGUINS, ROOT, error_of, errors_of, fresh_examples, written
 
 import mlflowlang as mlw
 from mlflowlang.engine.workers import executors
@@ -56,6 +56,14 @@ def test_work_leaves_the_process_and_gives_the_same_results_and_events(workers, 
     lines = (folder / "spread/events.jsonl").read_text().splitlines()
     steps = [e["step"] for e in map(json.loads, lines) if e["block"] == "b" and "step" in e]
     assert steps == list(range(1, 21))
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_every_example_gives_the_same_files_on_a_cluster(example, scheduler, folder):
+    for out, address in (("serial", None), ("spread", scheduler)):
+        fresh_examples()
+        mlw.run(example, out=out, scheduler=address)
+    assert written(folder / "spread") == written(folder / "serial")
 
 
 def test_an_embedders_function_reaches_the_workers_and_its_failure_reads_the_same(workers):
