@@ -11,7 +11,6 @@ import numpy as np
 import mlflowlang as mlw
 from benchmarks.measuring import Bound, Ratio, Row, best_of, peak_growth
 
-_SEEDS = range(5)
 _RASTRIGIN = """
 param population = 200
 param generations = 500
@@ -43,9 +42,12 @@ ga search {
 """
 
 
-def _over_seeds(work: Callable[[int], Any]) -> tuple[float, list[Any]]:
-    """A search's quality varies, so it is taken over seeds: the shortest time, and every answer."""
-    runs = [best_of(partial(work, seed), repeats=1, warm=not seed) for seed in _SEEDS]
+def _over_seeds(work: Callable[[int], Any], seeds: int = 9) -> tuple[float, list[Any]]:
+    """A search's quality varies, so it is taken over seeds: the shortest time, and every answer.
+
+    The first run, which loads libraries, is never the shortest.
+    """
+    runs = [best_of(partial(work, seed), repeats=1, warm=False) for seed in range(seeds)]
     return min(seconds for seconds, _ in runs), [answer for _, answer in runs]
 
 
@@ -87,17 +89,18 @@ def bench_knapsack() -> Iterator[Row]:
         def _evaluate(self, take: Any, out: dict[str, Any], *_: Any, **__: Any) -> None:
             out["F"], out["G"] = -(take @ value), take @ weight - weight.sum() // 2
 
-    def peer() -> float:
+    def peer(seed: int) -> float:
         problem = Knapsack(n_var=1000, n_obj=1, n_ieq_constr=1, xl=0, xu=1, vtype=bool)
         algorithm = GA(
             200, BinaryRandomSampling(), crossover=UniformCrossover(), mutation=BitflipMutation()
         )
-        return -minimize(problem, algorithm, ("n_gen", 201), seed=0).F[0]
+        return -minimize(problem, algorithm, ("n_gen", 201), seed=seed).F[0]
 
     data = {"items": {"value": value, "weight": weight}}
-    ours, best = best_of(lambda: _search(_KNAPSACK, data=data).fitness)
-    theirs, peer_best = best_of(peer, repeats=2, warm=False)
-    quality = f"value {best:,.0f} against {peer_best:,.0f}"
+    ours, found = _over_seeds(lambda seed: _search(_KNAPSACK, seed, data=data).fitness, 3)
+    theirs, peer_found = _over_seeds(peer, 3)
+    best, peer_best = statistics.median(found), statistics.median(peer_found)
+    quality = f"median value {best:,.0f} against {peer_best:,.0f}"
     work = "GA, knapsack of 1,000 bits, 200 × 200"
     yield Ratio(work, "pymoo", ours, theirs, 30, quality, best >= peer_best)
 
