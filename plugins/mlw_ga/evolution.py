@@ -66,6 +66,10 @@ class Evolution:
         self.trace = Trace(ga) if ga.trace and not context.inner else None
         self.has_front = len(ga.objectives) > 1
         self.maximising = not self.has_front and ga.maximize is not None
+        size = ga.population // ga.islands
+        self.places = {size: ga.places(size), size + 1: ga.places(size + 1)}
+        self.is_generational, self.is_noisy = ga.is_generational, ga.noisy
+        self.column = self.scorer.goal.first_column
         self.scales = {name: _scales(gene) for name, gene in ga.genes.items()}
 
     def found(self, rng: np.random.Generator) -> list[Island]:
@@ -88,12 +92,12 @@ class Evolution:
         notes = [Notes() if trace else None for _ in islands]
         parents, broods, rivals = zip(*map(self._mate, islands, notes), strict=True)
         children = self.scorer.score_each(list(broods))
-        if self.ga.noisy and any(group.size for group in rivals):
+        if self.is_noisy and any(group.size for group in rivals):
             rivals = tuple(self.scorer.score_each([group.genomes for group in rivals]))
         for number, island in enumerate(islands):
             if trace and (noted := notes[number]):
                 trace.add(number, island, parents[number], noted, children[number])
-            if self.ga.is_generational:
+            if self.is_generational:
                 self._settle(island, joined(rivals[number], children[number]))
             else:
                 self._settle(island, self._fittest(children[number], rivals[number]))
@@ -110,9 +114,8 @@ class Evolution:
     def census(self, island: Island) -> Census:
         """Take stock of an island, and crown a new champion if it has one."""
         genomes, marks = island.population
-        column = self.scorer.goal.first_column
-        leader, violation, least, total, feasible, greatest = ranking.survey(marks, column)
-        if (violation, least) < island.record or self.ga.noisy:
+        leader, violation, least, total, feasible, greatest = ranking.survey(marks, self.column)
+        if (violation, least) < island.record or self.is_noisy:
             island.record, island.champion = (violation, least), (island.population, leader)
         diversity, front = 0.0, 0.0
         for name, scales in self.scales.items():
@@ -131,14 +134,14 @@ class Evolution:
     def _mate(self, island: Island, notes: Notes | None) -> tuple[Array, Genomes, Population]:
         """The parents' rows, their children, and the old individuals who may live on."""
         population, rng = island.population, island.rng
-        elite, carried, bred = self.ga.places(population.size)
+        elite, carried, bred = self.places[len(island.scores)]
         # A brood has an even size so that all can mate, and an odd child out is dropped.
         parents = self.selection.select(island.scores, carried + bred + bred % 2, rng)
         if not self.selection.shuffles:
             rng.shuffle(parents)
         brood = take(population.genomes, parents[carried:])
         self.breeder.breed(brood, bred, rng, notes)
-        if self.ga.is_generational:
+        if self.is_generational:
             best = ranking.best_first(population.marks)[:elite] if elite else parents[:0]
             population = population.take(np.concatenate([best, parents[:carried]]))
         return parents[carried:], brood, population
@@ -148,10 +151,10 @@ class Evolution:
         if self.has_front:
             kernels.pareto.set_costs(marks)
         kept = ranking.best_first(marks)[: parents.size]
-        genomes = {
-            name: ranking.rows_of_both(genotypes, parents.genomes[name], kept)
-            for name, genotypes in children.genomes.items()
-        }
+        genomes = {}
+        for name, genotypes in parents.genomes.items():
+            genomes[name] = np.empty_like(genotypes)
+            ranking.rows_of_both(children.genomes[name], genotypes, kept, genomes[name])
         return Population(genomes, marks.take(kept, 0))
 
     def _settle(self, island: Island, population: Population) -> None:

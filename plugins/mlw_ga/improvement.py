@@ -71,7 +71,7 @@ class HillClimb(mlw.Improvement):
             candidates = genotypes.copy()
             if isinstance(mutation, SiteMutation):
                 columns = rng.integers(gene.length, size=len(rows))
-                mutation.change(candidates, (rows, columns), gene, rng)
+                mutation.change(candidates, rows * gene.length + columns, gene, rng)
             else:
                 mutation.mutate(candidates, gene, rng)
             offer(candidates)

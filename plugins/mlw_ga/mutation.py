@@ -32,15 +32,15 @@ class SiteMutation(mlw.Mutation):
         return 1 / length if self.rate is None else self.rate
 
     def mutate(self, genotypes: Array, gene: mlw.Gene, rng: np.random.Generator) -> None:
-        rows, length = genotypes.shape
-        sites = kernels.chance.sites(rows, length, self.chance(length), kernel_seed(rng))
+        rate = self.chance(genotypes.shape[1])
+        sites = kernels.chance.sites(genotypes.size, rate, kernel_seed(rng))
         self.change(genotypes, sites, gene, rng)
 
     @abstractmethod
     def change(
-        self, genotypes: Array, sites: tuple[Array, Array], gene: mlw.Gene, rng: np.random.Generator
+        self, genotypes: Array, sites: Array, gene: mlw.Gene, rng: np.random.Generator
     ) -> None:
-        """Change the positions at these rows and columns."""
+        """Change these cells, which are counted row by row."""
 
 
 class Flip(SiteMutation):
@@ -49,9 +49,9 @@ class Flip(SiteMutation):
     codings = ("bits",)
 
     def change(
-        self, genotypes: Array, sites: tuple[Array, Array], gene: mlw.Gene, rng: np.random.Generator
+        self, genotypes: Array, sites: Array, gene: mlw.Gene, rng: np.random.Generator
     ) -> None:
-        genotypes[sites] ^= True
+        genotypes.put(sites, ~genotypes.take(sites))
 
 
 class Gaussian(SiteMutation):
@@ -64,13 +64,13 @@ class Gaussian(SiteMutation):
     )
 
     def change(
-        self, genotypes: Array, sites: tuple[Array, Array], gene: mlw.Gene, rng: np.random.Generator
+        self, genotypes: Array, sites: Array, gene: mlw.Gene, rng: np.random.Generator
     ) -> None:
-        (low, high), columns = gene.bounds, sites[1]
+        (low, high), columns = gene.bounds, sites % gene.length
         moves = rng.standard_normal(len(columns)) * (self.sigma or (high - low)[columns] / 10)
         if gene.coding == "integer":
             moves = np.copysign(np.maximum(np.abs(moves), 1), moves)
-        genotypes[sites] = within_bounds(genotypes[sites] + moves, gene, columns)
+        genotypes.put(sites, within_bounds(genotypes.take(sites) + moves, gene, columns))
 
 
 class Polynomial(SiteMutation):
@@ -81,10 +81,11 @@ class Polynomial(SiteMutation):
     eta: float = Field(20, ge=0, description="The larger, the smaller the moves.")
 
     def change(
-        self, genotypes: Array, sites: tuple[Array, Array], gene: mlw.Gene, rng: np.random.Generator
+        self, genotypes: Array, sites: Array, gene: mlw.Gene, rng: np.random.Generator
     ) -> None:
         power, whole = 1 / (self.eta + 1), gene.coding == "integer"
-        kernels.variation.nudge(genotypes, *sites, *gene.bounds, power, whole, kernel_seed(rng))
+        low, high = gene.bounds
+        kernels.variation.nudge(genotypes, sites, low, high, power, whole, kernel_seed(rng))
 
 
 class Reset(SiteMutation):
@@ -93,13 +94,13 @@ class Reset(SiteMutation):
     codings = ("bits", "integer", "real", "choice")
 
     def change(
-        self, genotypes: Array, sites: tuple[Array, Array], gene: mlw.Gene, rng: np.random.Generator
+        self, genotypes: Array, sites: Array, gene: mlw.Gene, rng: np.random.Generator
     ) -> None:
-        low, high = (bound[sites[1]] for bound in gene.bounds)
+        low, high = (bound[sites % gene.length] for bound in gene.bounds)
         offsets = rng.random(len(low)) * (high - low)
         if gene.coding != "real":
-            offsets = (genotypes[sites] - low + 1 + np.floor(offsets)) % (high - low + 1)
-        genotypes[sites] = np.minimum(low + offsets, high)
+            offsets = (genotypes.take(sites) - low + 1 + np.floor(offsets)) % (high - low + 1)
+        genotypes.put(sites, np.minimum(low + offsets, high).astype(genotypes.dtype))
 
 
 class _Move(mlw.Mutation):

@@ -1,6 +1,7 @@
 """Scores genomes: cheap formulas in chunks, costly ones once each and on the workers."""
 
 import hashlib
+import math
 from functools import partial
 from itertools import accumulate, islice, pairwise
 from typing import TYPE_CHECKING, Any
@@ -58,15 +59,15 @@ class Scorer:
         return [scored.part(start, end) for start, end in pairwise(edges)]
 
     def _computed(self, genomes: Genomes) -> Array:
-        size, workers = size_of(genomes), self.context.workers
+        size = size_of(genomes)
         if self.is_costly:
-            chunk = size if workers == 1 else -(-size // (_CHUNKS_PER_WORKER * workers))
+            workers = self.context.workers
+            chunks = 1 if workers == 1 else _CHUNKS_PER_WORKER * workers
+            marks = self._in_chunks(genomes, math.ceil(size / chunks))
+        elif size > self.chunk:
+            marks = self._in_chunks(genomes, self.chunk)
         else:
-            chunk = self.chunk
-        if size <= chunk and not self.is_costly:
             marks = self.goal.assess(genomes)[0]
-        else:
-            marks = self._in_chunks(genomes, chunk)
         self.evaluations += size
         self.unscored += ranking.count_unscored(marks)
         return marks

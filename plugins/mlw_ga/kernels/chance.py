@@ -46,22 +46,20 @@ def tournaments(scores: Array, count: int, size: int, seed: int) -> Array:
 
 
 @mlw.kernel
-def sites(rows: int, length: int, rate: float, seed: int) -> tuple[Array, Array]:
-    """The cells of a matrix that are each struck at `rate`, found by their geometric gaps."""
-    cells, scale = rows * length, 1 / math.log1p(-rate)
+def sites(cells: int, rate: float, seed: int) -> Array:
+    """The cells that are each struck at `rate`, found by their geometric gaps."""
+    scale = 1 / math.log1p(-rate)
     # Ten standard deviations above the mean, which chance does not reach.
     room = min(cells, int(cells * rate + 10 * math.sqrt(cells * rate)) + 20)
-    at_row, at_column = np.empty(room, np.int64), np.empty(room, np.int64)
-    found, cell = 0, -1
+    struck, found, cell = np.empty(room, np.int64), 0, -1
     while found < room:
         gap = math.log(1 - uniform(seed, found)) * scale
         if not gap < cells - cell - 1:
             break
         cell += 1 + int(gap)
-        row = np.int64(np.uint64(cell) // np.uint64(length))
-        at_row[found], at_column[found] = row, cell - row * length
+        struck[found] = cell
         found += 1
-    return at_row[:found], at_column[:found]
+    return struck[:found]
 
 
 @mlw.kernel

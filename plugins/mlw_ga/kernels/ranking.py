@@ -69,35 +69,42 @@ def sorted_by(rows: Array, keys: Array, order: Array) -> Array:
 
 def best_first(marks: Array) -> Array:
     """Every row, by violation and then cost. Ties go to the earlier, and repeats come last."""
-    keys, tiers = _standings(marks)
-    return _by_tier(tiers, keys, keys.argsort())
+    keys = _keys(marks)
+    return _by_tier(marks, keys, keys.argsort())
 
 
 @mlw.kernel
-def _standings(marks: Array) -> tuple[Array, Array]:
-    """Each row's cost or violation, and its tier: 1 if it is infeasible, plus 2 if a repeat."""
+def _keys(marks: Array) -> Array:
+    keys = np.empty(len(marks))
+    for row in range(len(marks)):
+        keys[row] = marks[row, VIOLATION] if marks[row, VIOLATION] else marks[row, COST]
+    return keys
+
+
+@mlw.kernel
+def _tiers(marks: Array) -> Array:
+    """1 for a row that is infeasible, plus 2 if it repeats an earlier one."""
     size, slots = len(marks), 8
     while slots < 8 * size:
         slots *= 2
-    keys, tiers, seen = np.empty(size), np.empty(size, np.int64), np.empty(slots, np.int32)
+    tiers, seen = np.empty(size, np.int64), np.empty(slots, np.int32)
     seen[:] = -1
     for row in range(size):
         fingerprint, violation = marks[row, FINGERPRINT], marks[row, VIOLATION]
         slot = int(fingerprint) & (slots - 1)
         while seen[slot] >= 0 and marks[seen[slot], FINGERPRINT] != fingerprint:
             slot = (slot + 1) & (slots - 1)
-        keys[row] = violation if violation else marks[row, COST]
         tiers[row] = (violation > 0) + 2 * (seen[slot] >= 0)
         seen[slot] = row
-    return keys, tiers
+    return tiers
 
 
 @mlw.kernel
-def _by_tier(tiers: Array, keys: Array, order: Array) -> Array:
+def _by_tier(marks: Array, keys: Array, order: Array) -> Array:
     rows, placed = np.empty(len(keys), np.int64), 0
     for row in range(len(rows)):
         rows[row] = row
-    by_key = sorted_by(rows, keys, order)
+    by_key, tiers = sorted_by(rows, keys, order), _tiers(marks)
     starts = np.empty(_TIERS, np.int64)
     for tier in range(_TIERS):
         starts[tier] = placed
@@ -110,15 +117,13 @@ def _by_tier(tiers: Array, keys: Array, order: Array) -> Array:
 
 
 @mlw.kernel
-def rows_of_both(first: Array, second: Array, rows: Array) -> Array:
-    """`concatenate([first, second])[rows]`, without making the whole."""
-    taken = np.empty((len(rows), first.shape[1]), first.dtype)
+def rows_of_both(first: Array, second: Array, rows: Array, taken: Array) -> None:
+    """`taken[:] = concatenate([first, second])[rows]`, without making the whole."""
     for number in range(len(rows)):
         row = rows[number]
         source = first[row] if row < len(first) else second[row - len(first)]
         for at in range(first.shape[1]):
             taken[number, at] = source[at]
-    return taken
 
 
 @mlw.kernel

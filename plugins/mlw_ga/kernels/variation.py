@@ -48,8 +48,7 @@ def approach(
 @mlw.kernel
 def nudge(
     genotypes: Array,
-    rows: Array,
-    columns: Array,
+    sites: Array,
     low: Array,
     high: Array,
     power: float,
@@ -57,8 +56,8 @@ def nudge(
     seed: int,
 ) -> None:
     """Polynomial mutation: move by ±(1 - u ^ power) of the range, with u uniform from 0 to 1."""
-    for site in range(len(rows)):
-        row, at = rows[site], columns[site]
+    for site in range(len(sites)):
+        row, at = divmod(np.uint64(sites[site]), np.uint64(len(low)))
         draw = 2 * uniform(seed, site) - 1
         step = (1 - abs(draw) ** power) * (high[at] - low[at])
         if whole:
