@@ -160,6 +160,8 @@ class Ga(mlw.Block):
             return "with several objectives no one individual is best; the answer is `front`"
         if output == "front" and not has_front:
             return "with one objective the answer is `best`"
+        if output == "failures" and self.on_error != "skip":
+            return 'a failure stops the search, unless it has on_error = "skip"'
         if output == "schemas" and not self.watch:
             return 'give it schemata to follow, as in watch = ["01***"]'
         return "add trace = true" if output == "steps" and not self.trace else None

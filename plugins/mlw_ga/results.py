@@ -29,8 +29,9 @@ def result_of(search: Search) -> mlw.Result:
         "stopped_by": search.stopped_by or "request",
         "history": partial(mlw.Table, columns),
         "final": partial(_final, search, everyone),
-        "failures": partial(_failures, search),
     }
+    if ga.on_error == "skip":
+        outputs["failures"] = partial(_failures, search)
     if evolution.has_front:
         outputs["front"] = _front(search, evolution.ranked(everyone))
     else:

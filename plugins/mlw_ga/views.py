@@ -33,9 +33,10 @@ def summary(ga: "Ga", result: mlw.Result) -> Iterator[mlw.View]:
         size = len(front := result["front"])
         rows = np.unique(np.linspace(0, size - 1, 8).round().astype(int))
         title = f"Pareto front of {size:,}" + (", from end to end" if size > len(rows) else "")
-        yield mlw.Listing(front.take(rows), title)
+        yield mlw.Listing(front.take(rows), title if result["feasible"] else "Least violating")
     else:
-        yield mlw.Facts({name: _shown(value) for name, value in result["best"].items()}, "Best")
+        title = "Best" if result["feasible"] else "Least violating"
+        yield mlw.Facts({name: _shown(value) for name, value in result["best"].items()}, title)
 
 
 def _shown(value: Any) -> Any:
