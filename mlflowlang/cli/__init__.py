@@ -3,7 +3,7 @@
 import click
 
 from mlflowlang import __version__
-from mlflowlang.cli import cache, check, doc, new, plugins, predict, run
+from mlflowlang.cli import ask, cache, cases, check, doc, new, plugins, predict, run
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -12,5 +12,5 @@ def main() -> None:
     """Check and run .mlw workflows. To start: mlw new demo, then mlw run demo/demo.mlw."""
 
 
-for module in (cache, check, doc, new, plugins, predict, run):
+for module in (ask, cache, cases, check, doc, new, plugins, predict, run):
     main.add_command(module.command)

@@ -113,6 +113,8 @@ class BlockRef(BlockValue):
     type: str
     title: str
     """Its name, or the call that made it."""
+    named: bool
+    """Whether it is a block of the file itself, not a variant or an unnamed block."""
 
     @property
     @abstractmethod

@@ -1,7 +1,7 @@
 """Case-based reasoning."""
 
 import mlflowlang as mlw
-from mlw_cbr import measures
+from mlw_cbr import measures, text_measures
 from mlw_cbr.cbr import Cbr
 from mlw_cbr.solve import Solve
 
@@ -12,4 +12,12 @@ def mlw_register(registry: mlw.Registry) -> None:
     registry.block("solve", Solve)
     registry.operator("equal", measures.Equal)
     registry.operator("linear", measures.Linear)
+    registry.operator("gaussian", measures.Gaussian)
+    registry.operator("threshold", measures.Threshold)
+    registry.operator("ordinal", measures.Ordinal)
+    registry.operator("cyclic", measures.Cyclic)
     registry.operator("table", measures.PairTable)
+    registry.operator("taxonomy", measures.Taxonomy)
+    registry.operator("levenshtein", text_measures.Levenshtein)
+    registry.operator("jaccard", text_measures.Jaccard)
+    registry.operator("text", text_measures.Text)

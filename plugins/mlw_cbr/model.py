@@ -1,89 +1,138 @@
-"""A case base with its fitted measures: retrieval and reuse."""
+"""What `cbr` fits: the cases, their measures and the method."""
 
-from dataclasses import dataclass
+import dataclasses
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_cbr.columns import Attribute, conformed, distinct, raw
+from mlw_cbr.cycle import Cycle, Method
+from mlw_cbr.library import Layer, Library, merged
+from mlw_cbr.memory import Memory
+from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, fields_read
+from mlw_cbr.segment import Queries, Segment
+
+if TYPE_CHECKING:
+    from mlw_cbr.reasoner import Reasoner
+
+_STEPS: dict[str, type[mlw.Options]] = {
+    "retrieve": Retrieve,
+    "reuse": Reuse,
+    "revise": Revise,
+    "retain": Retain,
+}
 
 
-@dataclass
+@dataclass(eq=False)
 class CaseBase(mlw.Model):
     needs_every_feature = False
 
-    schema: mlw.Schema
-    cases: mlw.Table
-    numbers: Array
-    """Each case's row number in the data."""
-    measures: list[mlw.Measure]
-    k: int
-    combine: str
+    data: mlw.Table
+    rows: Array | None
+    """Those of `data` that it learns from; None for all."""
+    measures: dict[str, mlw.Measure]
+    """As written. They are fitted when first needed."""
+    method: Method
+    id: str | None
+    private: list[str]
+    """The ignored columns, which are not saved."""
+    kept: Array | None = None
+    """The positions among `rows` that maintenance has left."""
+    saved_changes: dict[str, Any] | None = None
+    _latest: tuple[mlw.Rows, Cycle] | None = field(default=None, repr=False)
 
-    def retrieve(self, queries: mlw.Rows) -> tuple[Array, Array]:
-        """For each query the k best similarities, and their cases (-1 past the last)."""
-        from mlw_cbr.scan import top_cases
+    @cached_property
+    def attributes(self) -> list[Attribute]:
+        """Those that have any weight."""
+        return [self._fitted(name, each) for name, each in self.measures.items() if each.weight]
 
-        ramps, codes = [], []
-        lookups: list[Array] = []
-        given = np.zeros(len(queries))
-        for feature, measure in zip(self.schema.features, self.measures, strict=True):
-            asked = _raw(queries, feature)
-            known = np.array([value is not None and value == value for value in asked], bool)
-            given += measure.weight * known
-            if span := measure.ramp():
-                ramps.append((feature.encode(self.cases), span, measure.weight, asked))
-                continue
-            values = _raw(mlw.Rows(self.schema, self.cases.take(self._examples(feature))), feature)
-            # The first place of each attribute's scores is for cases that lack a value.
-            scores = np.zeros((len(queries), len(values) + 1))
-            for query in np.flatnonzero(known):
-                scores[query, 1:] = measure.weight * measure.score(asked[query], values)
-            codes.append(self.cases.codes(feature.name)[0] + 1 + sum(s.shape[1] for s in lookups))
-            lookups.append(scores)
-        numbers, spans, weights, asked_numbers = (
-            np.array([r[i] for r in ramps], float) for i in range(4)
+    def _fitted(self, name: str, measure: mlw.Measure) -> Attribute:
+        kind = self.data.kind(name)
+        assert kind != "list"
+        attribute, own = (
+            Attribute(name, kind, measure),
+            np.s_[:] if self.rows is None else self.rows,
         )
-        totals, cases = top_cases(
-            numbers.reshape(len(ramps), len(self.cases)),
-            spans,
-            weights,
-            asked_numbers.reshape(len(ramps), len(queries)).T.copy(),
-            np.array(codes, np.uint32).reshape(len(codes), len(self.cases)),
-            np.hstack([*lookups, np.zeros((len(queries), 1))]),
-            min(self.k, len(self.cases)),
-        )
-        return totals / np.where(given > 0, given, 1)[:, None], cases
+        if measure.falloff() or type(measure).fit is mlw.Measure.fit:
+            return attribute
+        if attribute.is_numeric:
+            values = raw(self.data, name)[own]
+            values = values[~np.isnan(values)]
+        else:
+            codes = self.data.codes(name)[0][own]
+            values = distinct(self.data, name)[codes[codes >= 0]]
+        fitted = measure.fit(values)
+        return attribute._replace(measure=fitted.model_copy(update={"weight": measure.weight}))
 
-    def _examples(self, feature: mlw.Variable) -> Array:
-        """One case for each of the column's distinct values."""
-        codes, distinct = self.cases.codes(feature.name)
-        examples = np.empty(len(distinct) + 1, np.int64)
-        examples[codes] = np.arange(len(codes))
-        return examples[:-1]
+    @cached_property
+    def all_cases(self) -> Segment:
+        """Before maintenance."""
+        return Segment(self.attributes, self.data, self.rows)
 
-    def reuse(self, similarities: Array, cases: Array, target: mlw.Variable) -> Array:
-        """The similarity-weighted vote or mean of the retrieved solutions."""
-        used = slice(1 if self.combine == "best" else None)
-        solutions, weights = target.encode(self.cases)[cases[:, used]], similarities[:, used]
-        if not target.categorical:
-            total = weights.sum(axis=1)
-            return np.asarray(
-                (solutions * weights).sum(axis=1) / np.where(total > 0, total, np.nan)
-            )
-        support = ((solutions[:, :, None] == solutions[:, None]) * weights[:, None]).sum(axis=2)
-        return np.where(
-            cases[:, 0] < 0, -1, solutions[np.arange(len(cases)), support.argmax(axis=1)]
-        )
+    @cached_property
+    def memory(self) -> Memory:
+        cases = self.all_cases if self.kept is None else self.all_cases.subset(self.kept)
+        if not (saved := self.saved_changes):
+            return Memory(Library((Layer(cases),), self.id))
+        layers = [Layer(cases, saved["gone"])]
+        if "table" in saved:
+            layers.append(Layer(Segment(self.attributes, saved["table"], None, saved["numbers"])))
+        return Memory(Library(tuple(layers), self.id, saved["places"]))
+
+    def queries(self, table: mlw.Table, positions: Array | None = None) -> Queries:
+        """A column of `data` that the table lacks is missing in every query."""
+        if table is self.data:
+            return Queries(table, positions)
+        read = fields_read(self.method.formulas, "query")
+        needed = [*self.measures, *[self.data.resolve(name) for name in read if name in self.data]]
+        table = conformed(table, self.data, needed)
+        for name in read:
+            table.resolve(name)
+        for attribute in self.attributes:
+            if attribute.is_numeric and np.isinf(raw(table, attribute.name)).any():
+                raise mlw.Problem(f'a query has an infinite "{attribute.name}"')
+        return Queries(table, positions)
+
+    def cycle(self, rows: mlw.Rows) -> Cycle:
+        """The last is remembered, as predictions and probabilities are asked for in turn."""
+        latest, library = self._latest, self.memory.library
+        if not (latest and latest[0] is rows and latest[1].library is library):
+            queries = self.queries(rows.whole, rows.positions)
+            nearest = self.method.nearest(library, queries)
+            latest = self._latest = rows, Cycle(self.method, library, queries, nearest)
+        return latest[1]
 
     def predict(self, rows: mlw.Rows) -> Array | list[Array]:
-        retrieved = self.retrieve(rows)
-        solutions = [self.reuse(*retrieved, target) for target in self.schema.targets]
-        return solutions if len(solutions) > 1 else solutions[0]
+        return self.cycle(rows).encoded()
 
+    def probabilities(self, rows: mlw.Rows) -> Array | None:
+        return self.cycle(rows).chances()
 
-def _raw(rows: mlw.Rows, feature: mlw.Variable) -> Array:
-    """Values as measures see them. Text is not encoded, since a query's may be in no case."""
-    if feature.categorical:
-        return np.array(rows.table.series(feature.name).to_list(), object)
-    return rows.column(feature)
+    def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> "Reasoner":
+        from mlw_cbr.reasoner import Reasoner
+
+        return Reasoner(self, schema, recipe)
+
+    def state(self) -> dict[str, Any]:
+        """A saved model has the cases as they are now, and no tie to a store."""
+        state = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.repr}
+        state["data"] = self.data.without(self.private)
+        state["method"] = dict(vars(self.method))
+        if "memory" in vars(self):
+            library = self.memory.library
+            state["saved_changes"] = {"gone": library.layers[0].gone, "places": library.places}
+            if len(library.layers) > 1:
+                added = merged(library.layers[1:]).segment
+                table = added.table.without(self.private)
+                state["saved_changes"] |= {"table": table, "numbers": added.numbers}
+        return state | {"private": []}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        method = state["method"]
+        steps = {name: method[name] and _STEPS[name](**method[name]) for name in _STEPS}
+        return cls(**state | {"method": Method(**method | steps)})

@@ -1,0 +1,105 @@
+"""`mlw cases`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mlflowlang.cli import common, reasoners
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_ALLOWING_NEGATIVE_IDS = {"ignore_unknown_options": True}
+
+
+@click.group("cases", invoke_without_command=True)
+@common.set_option
+@common.plugin_option
+@click.argument("file", type=common.path_type)
+@click.argument("block")
+@click.pass_context
+def command(context: click.Context, file: Path, block: str, **options: Any) -> None:
+    """List and edit the cases of a `cbr` block. Options go before FILE."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_cases, learned=False)
+
+
+@contextmanager
+def _reasoner(to_change: bool = False) -> Iterator[Any]:
+    from mlflowlang.diagnostics import Problem
+
+    given = _group_params()
+    with common.reporting_problems():
+        reasoner = reasoners.opened(method="conflicts", **given)
+        if to_change and reasoner.store is None:
+            message = f"`{given['block']}` has no store, so the change would be lost"
+            raise Problem(message, 'give it one: retain { store = "cases.db" }')
+        yield reasoner
+
+
+def _group_params() -> dict[str, Any]:
+    group = click.get_current_context().parent
+    assert group
+    return group.params
+
+
+def _print(frame: "pl.DataFrame") -> None:
+    from mlflowlang.tables.writing import write_csv
+
+    write_csv(frame, sys.stdout.buffer)
+
+
+@command.command("list")
+@click.option("--learned", is_flag=True, help="Only the cases that the store adds or corrects.")
+def list_cases(learned: bool) -> None:
+    """Print the cases as CSV."""
+    with _reasoner() as reasoner:
+        _print(reasoner.cases(learned))
+
+
+@command.command()
+def conflicts() -> None:
+    """Print, as CSV, the pairs of cases with one problem but two solutions."""
+    with _reasoner() as reasoner:
+        _print(reasoner.conflicts())
+
+
+@command.command()
+@click.argument("source", nargs=-1, required=True, metavar="DATA | COLUMN=VALUE...")
+def add(source: tuple[str, ...]) -> None:
+    """Retain the cases of a data file, or one that is typed."""
+    from mlflowlang.sdk.loading import load_registry
+    from mlflowlang.tables.reading import read_file
+
+    is_file = len(source) == 1 and ("=" not in source[0] or Path(source[0]).is_file())
+    rows: Any = None if is_file else [reasoners.assignments(source)]
+    with _reasoner(to_change=True) as reasoner:
+        if is_file:
+            readers = load_registry(_group_params()["plugins"]).readers()
+            rows = read_file(Path(source[0]), reasoner.reading(), readers).table
+        for admission in reasoner.retain(rows).to_dicts():
+            click.echo(reasoners.told(admission))
+
+
+@command.command(context_settings=_ALLOWING_NEGATIVE_IDS)
+@click.argument("case")
+@click.argument("values", nargs=-1, required=True, metavar="COLUMN=VALUE...")
+def correct(case: str, values: tuple[str, ...]) -> None:
+    """Give some columns of a case new values."""
+    new = reasoners.assignments(values)
+    with _reasoner(to_change=True) as reasoner:
+        reasoner.correct(case, new)
+    click.echo(f"corrected case {case}")
+
+
+@command.command(context_settings=_ALLOWING_NEGATIVE_IDS)
+@click.argument("cases", nargs=-1, required=True, metavar="CASE...")
+def forget(cases: tuple[str, ...]) -> None:
+    """Remove cases."""
+    with _reasoner(to_change=True) as reasoner:
+        reasoner.forget(*cases)
+    click.echo("\n".join(f"forgot case {case}" for case in dict.fromkeys(cases)))

@@ -1,0 +1,50 @@
+"""What `mlw ask` and `mlw cases` share. They know a reasoner only by its Python methods."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlflowlang.cli import common
+
+
+def opened(file: Path, block: str, method: str, **options: Any) -> Any:
+    """Run only that block of the workflow, and give its fitted model, which must have `method`."""
+    from mlflowlang.diagnostics import Problem, WorkflowError, suggest
+    from mlflowlang.engine.session import Session, execute
+
+    def run_block(request: Any) -> Any:
+        statements = Session(request).plan.statements.items()
+        reasoners = [name for name, s in statements if s.type and s.type.name == "cbr"]
+        if not any(name == block and s.type and s.type.name != "solve" for name, s in statements):
+            raise Problem(f'"{file}" has no reasoner `{block}`', suggest(block, reasoners))
+        return execute(request)
+
+    run = common.on_file(run_block, file, only=[block], **options)
+    if any(found.severity == "error" for found in run.diagnostics):
+        raise WorkflowError(run.diagnostics)
+    section = next(section for section in run.sections if section.name == block)
+    if not hasattr(section.result.fitted, method):
+        raise Problem(f"`{block}` is a `{section.type}`, which keeps no cases")
+    return section.result.fitted
+
+
+def assignments(words: Iterable[str]) -> dict[str, str]:
+    values = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals or name.strip() in values:
+            raise click.UsageError(f'write COLUMN=VALUE, once for each column, not "{word}"')
+        values[name.strip()] = value
+    return values
+
+
+def told(admission: dict[str, Any]) -> str:
+    """What became of a case that was offered."""
+    from mlflowlang.diagnostics import printable
+
+    case = printable(str(admission["case"]))
+    if not admission["retained"]:
+        return f"already known as case {case}"
+    return f"retained as case {case}" + "; it conflicts with a known case" * admission["conflict"]

@@ -1,0 +1,235 @@
+"""A fitted `cbr` block, as Python code and the `ask` and `cases` commands use it."""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+import mlflowlang as mlw
+from mlw_cbr import explaining, retain
+from mlw_cbr.checks import require_a_question
+from mlw_cbr.columns import Cells, cells_of, conformed
+from mlw_cbr.library import Change, Library
+from mlw_cbr.model import CaseBase
+from mlw_cbr.segment import Queries
+from mlw_cbr.solving import Solving, query_columns
+
+if TYPE_CHECKING:
+    from mlw_cbr.dialogue import Dialogue
+
+_NO_COLUMNS = mlw.Schema((), ())
+
+
+class Explanation(NamedTuple):
+    answers: pl.DataFrame
+    shares: pl.DataFrame
+    steps: pl.DataFrame
+
+
+class Reasoner(mlw.Fitted):
+    """Every method first takes in what others have written to the store.
+
+    A case is named by its `id` or, without that option, by its number.
+    """
+
+    model: CaseBase
+
+    @property
+    def store(self) -> str | None:
+        """The file that changes go to; None if they last only as long as this object."""
+        store = self.model.memory.store
+        return str(store.path) if store else None
+
+    @mlw.user_facing
+    def retrieve(self, rows: Any) -> pl.DataFrame:
+        """The cases for each query: `query` (from 0), `rank` (from 1), `case` and `similarity`."""
+        queries, method = self._queries(self._read(rows)), self.model.method
+        library = self.model.memory.library
+        found = method.nearest(library, queries).at_least(method.retrieve.at_least)
+        held = query, rank = np.nonzero(found.positions >= 0)
+        columns = {"query": query, "rank": rank + 1, "case": library.ids(found.positions[held])}
+        return pl.DataFrame(columns | {"similarity": found.similarities[held]})
+
+    @mlw.user_facing
+    def solve(self, rows: Any, *, retain: bool = True) -> pl.DataFrame:
+        """The full cycle, as a `solve` block gives it. With `retain=False` nothing is kept."""
+        return self._solved(rows, retain, explained=False)[0]
+
+    @mlw.user_facing
+    def explain(self, rows: Any) -> Explanation:
+        """What `solve` would answer, with each attribute's share and each step. Keeps nothing."""
+        answers, solving = self._solved(rows, False, explained=True)
+        return Explanation(answers, solving.shares(), explaining.steps_frame(solving.steps))
+
+    @mlw.user_facing
+    def retain(self, rows: Any) -> pl.DataFrame:
+        """Learn cases whose outcome is confirmed: all of them or, if one is faulty, none.
+
+        For each it gives `case`, `retained` (false if it only repeats that case) and `conflict`.
+        """
+        table = self._read(rows)
+        self._require_known(table.columns)
+        queries = self._queries(table)
+        cases = cells_of(queries.table, self.model.data)
+        for number, cells in enumerate(cases):
+            self._require_solution(cells, f"row {number + 1}")
+        admissions: list[retain.Admission] = []
+
+        def edit(library: Library) -> tuple[Library, list[Change]]:
+            admitted = retain.admit(self.model.method, library, cases, keep_ids=True)
+            admissions.extend(admitted.admissions)
+            return admitted.library, admitted.changes
+
+        self.model.memory.edit(edit)
+        return pl.DataFrame(admissions, list(retain.Admission._fields), orient="row")
+
+    @mlw.user_facing
+    def correct(self, case: Any, values: Mapping[str, Any] | None = None, /, **more: Any) -> None:
+        """Give some columns of a case new values."""
+        given = self._read([{**(values or {}), **more}])
+        self._require_known(given.columns)
+        data = self.model.data
+        if not given.columns or (self.model.id and self.model.id in given):
+            raise mlw.Problem("give a new value for one or more columns other than the id")
+        given = conformed(given, data, ())
+
+        def edit(library: Library) -> tuple[Library, list[Change]]:
+            positions = self._positions(library, [case])
+            old = library.table(positions)
+            new = old.with_columns(given.frame.to_dict())
+            changed = {new.resolve(name) for name in given.columns}
+            for name, formula in self.recipe.derive:
+                inputs = formula.fields_of("row") or set()
+                is_due = name in data and name not in changed and all(i in new for i in inputs)
+                if is_due and name not in inputs and changed & set(map(new.resolve, inputs)):
+                    new = new.with_columns({name: formula.evaluate({"row": mlw.EachRow(new)}, 1)})
+                    changed.add(name)
+            (cells,) = cells_of(self.model.queries(new).table, data)
+            self._require_solution(cells, "the corrected case")
+            changes = [change._replace(cells=cells) for change in _removals(library, positions)]
+            return library.applied(changes), changes
+
+        self.model.memory.edit(edit)
+
+    @mlw.user_facing
+    def forget(self, *cases: Any) -> None:
+        """Remove cases, given one by one or as a list."""
+        names = [name for given in cases for name in np.atleast_1d(given).tolist()]
+
+        def edit(library: Library) -> tuple[Library, list[Change]]:
+            changes = _removals(library, self._positions(library, names))
+            return library.applied(changes), changes
+
+        self.model.memory.edit(edit)
+
+    @mlw.user_facing
+    def conflicts(self) -> pl.DataFrame:
+        """Pairs of cases with the same problem but not the same solution, until one is changed."""
+        return retain.conflicts(self.model.method, self.model.memory.refresh())
+
+    @mlw.user_facing
+    def cases(self, learned: bool = False) -> pl.DataFrame:
+        """Every case, or only those learned or corrected. Without `id`, `case` is its number."""
+        library = self.model.memory.refresh()
+        positions = library.living(changed_only=learned)
+        frame = library.table(positions).frame
+        if self.model.id:
+            return frame
+        frame.columns = query_columns(frame.columns, ["case"])
+        return frame.insert_column(0, library.ids(positions))
+
+    @mlw.user_facing
+    def dialogue(self, known: Mapping[str, Any] | None = None) -> "Dialogue":
+        """A conversation that asks the most informative question next."""
+        from mlw_cbr.dialogue import Dialogue
+
+        return Dialogue(self, known or {})
+
+    def reading(self) -> mlw.Reading:
+        reading, data = super().reading(), self.model.data
+        derived = {name for name, _ in self.recipe.derive}
+        kinds = {n: k for n in data.columns if (k := data.kind(n)) != "list" and n not in derived}
+        return dataclasses.replace(reading, expected={**kinds, **reading.expected})
+
+    def rows_of(self, table: mlw.Table) -> mlw.Rows:
+        # A query's text may be in no case, so the schema's codes would go unused.
+        derived = mlw.Fitted(self.model, _NO_COLUMNS, self.recipe).rows_of(table).whole
+        return mlw.Rows(self.schema, self.model.queries(derived).table)
+
+    def _predicted(
+        self, rows: mlw.Rows, encoded: list[mlw.Array] | None = None
+    ) -> dict[str, pl.Series]:
+        """An adapted or learned solution may be none of the schema's classes."""
+        solutions = self.model.cycle(rows).solutions.frame
+        if solutions.width == 1:
+            return {"prediction": solutions.to_series()}
+        return {f"prediction_{column.name}": column for column in solutions}
+
+    def _read(self, data: Any) -> mlw.Table:
+        self.model.memory.refresh()
+        if isinstance(data, Mapping) and not any(map(np.ndim, data.values())):
+            data = [data]
+        return super()._read(data)
+
+    def _queries(self, table: mlw.Table) -> Queries:
+        queries = Queries(self.rows_of(table).whole)
+        require_a_question(queries, self.model.attributes, table)
+        return queries
+
+    def _solved(self, rows: Any, keeps: bool, explained: bool) -> tuple[pl.DataFrame, Solving]:
+        table = self._read(rows)
+        memory = self.model.memory if keeps else self.model.memory.fork(with_store=False)
+        solving = Solving(self.model.method, memory, self._queries(table), len(table) * explained)
+        with mlw.current_context().quietly() as context:
+            solving.run(context)
+            return solving.finish(context, table), solving
+
+    def _require_known(self, columns: Sequence[str]) -> None:
+        """A misspelt column would silently lose its values."""
+        data = self.model.data
+        inputs = [f for _, formula in self.recipe.derive for f in formula.fields_of("row") or ()]
+        in_file = self.recipe.reading.expected if self.recipe.reading else {}
+        others = {name.casefold() for name in (*inputs, *in_file, "case")}
+        for name in columns:
+            if name.casefold() not in others:
+                data.resolve(name)
+
+    def _require_solution(self, cells: Cells, label: str) -> None:
+        for name in self.model.method.target_names:
+            if name not in cells:
+                raise mlw.Problem(f'{label} has no "{name}"', "a case needs its whole solution")
+            if cells[name] in (np.inf, -np.inf):
+                raise mlw.Problem(f'{label} has an infinite "{name}"')
+
+    def _positions(self, library: Library, cases: Sequence[Any]) -> mlw.Array:
+        """A case may be named as it would be typed: "12" for 12."""
+        is_text = self.model.id is not None and library.data.kind(self.model.id) == "text"
+        names = [str(case) if is_text else _whole(case) for case in cases]
+        found = library.find([name for name in names if name is not None])
+        for case, name in zip(cases, names, strict=True):
+            if name not in found:
+                raise mlw.Problem(f"there is no case {mlw.show(case)}")
+        return np.unique(np.array([found[name] for name in names], np.int64))
+
+
+def _whole(case: Any) -> int | None:
+    text = str(case).removesuffix(".0")
+    return int(text) if re.fullmatch(r"-?\d{1,19}", text) and abs(int(text)) < 2**63 else None
+
+
+def _removals(library: Library, positions: mlw.Array) -> list[Change]:
+    changes, first_learned = [], len(library.data)
+    for number, name in zip(
+        library.numbers(positions).tolist(), library.ids(positions), strict=True
+    ):
+        if number < first_learned and library.id is None:
+            raise mlw.Problem(
+                f"case {number} is a row of {library.data.label}, and changing one needs `id`",
+                'name a key column, as in id = "number", or edit the data itself',
+            )
+        place = number - first_learned if number >= first_learned else None
+        changes.append(Change(place, name if library.id else None, None))
+    return changes
