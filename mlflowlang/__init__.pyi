@@ -67,6 +67,7 @@ from .sdk.options import (
 from .sdk.registry import Registry as Registry
 from .sdk.report import Chapter as Chapter, Origin as Origin, Report as Report
 from .sdk.similarity import Falloff as Falloff, Measure as Measure
+from .sdk.transfer import Transfer as Transfer
 from .sdk.views import (
     Bars as Bars,
     Curves as Curves,

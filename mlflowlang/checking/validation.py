@@ -14,6 +14,7 @@ from mlflowlang.expressions.values import UNKNOWN, list_of, to_python
 from mlflowlang.sdk.blocks import BlockRef
 from mlflowlang.sdk.options import Options
 from mlflowlang.sdk.registry import Registry
+from mlflowlang.sdk.transfer import Transfer
 from mlflowlang.syntax.nodes import Entry
 
 M = TypeVar("M", bound=Options)
@@ -103,6 +104,8 @@ class Validation:
                 return value.as_table()
             case BlockRef() if not value.is_ready():
                 return UNKNOWN
+            case str() if shape.operator == Transfer.kind:
+                return self.registry.require(Transfer.kind, value)()
             case OperatorCall() if shape.operator:
                 return self._operator(value, shape.operator)
             case OperatorCall() if not is_known(value):
