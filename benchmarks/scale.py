@@ -23,7 +23,7 @@ experiment sweep { block = g, vary { population = [190, 200, 210, 220] }, repeat
 LONG = """
 ga g {
   genes { x = real(-5, 5, size = 100) }
-  minimize = sum(x ^ 2), population = 2000, generations = 3000
+  minimize = sum(x ^ 2), population = 2000, generations = 20_000
 }
 """
 

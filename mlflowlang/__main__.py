@@ -1,16 +1,11 @@
 """The `mlw` process, also started by `python -m mlflowlang`."""
 
-import atexit
-import gc
+from mlflowlang.cli import main
+from mlflowlang.process import collect_garbage_sparingly
 
 
 def start() -> None:
-    # Imports make many lasting objects. Searching all of them for garbage, on the way and again
-    # at exit, would take a third of a short run.
-    gc.set_threshold(700, 10, 100)
-    atexit.register(gc.freeze)
-    from mlflowlang.cli import main
-
+    collect_garbage_sparingly()
     main(prog_name="mlw")
 
 

@@ -46,7 +46,7 @@ def _number(value: float) -> str:
         return "missing"
     if math.isfinite(value) and 1000 <= abs(value) < 1e15:
         text = f"{value:,.2f}" if abs(value) >= 10_000 else f"{value:.2f}"
-        return text.removesuffix(".00")
+        return text.rstrip("0").removesuffix(".")
     return f"{value:.4g}"
 
 

@@ -98,6 +98,8 @@ class Compiler:
             try:
                 if len(operands) == 2:
                     return function(operands[0](scope), operands[1](scope))
+                if len(operands) == 1:
+                    return function(operands[0](scope))
                 return function(*[operand(scope) for operand in operands])
             except Problem as problem:
                 raise problem.located(span) from problem.__cause__

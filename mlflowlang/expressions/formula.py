@@ -92,7 +92,10 @@ class Formula:
 
     def numbers(self, names: Names, size: int, failures: Failures | None = None) -> Array:
         """One float for each item, NaN where it is missing."""
-        return _per_item(self._run("number", names, size, failures), size).astype(float, copy=False)
+        value = self._run("number", names, size, failures)
+        if operators.is_floats(value):
+            return np.asarray(value.array)
+        return _per_item(value, size).astype(float, copy=False)
 
     def holds(self, names: Names, size: int = 1, failures: Failures | None = None) -> Array:
         """Whether the condition, or every element of it, is true for each item."""
@@ -129,13 +132,13 @@ class Formula:
             return Batch(np.empty(0))
         step = self.compile(names, purpose)[0]
         scope = Scope({**self.captured, **names} if self.captured else names, size, None, failures)
-        with np.errstate(all="ignore"):
-            value = _in_chunks(step, scope)
+        value = _in_chunks(step, scope)
         if value is UNKNOWN:
             raise Unavailable
         return value
 
 
+@np.errstate(all="ignore")
 def _in_chunks(step: Step, scope: Scope) -> Value:
     try:
         return step(scope)

@@ -14,6 +14,7 @@ from mlflowlang.tables.columns import LOGIC, Array
 
 LARGEST_WHOLE = 2**63 - 1
 _EXACT_IN_FLOAT = 2**53
+_FLOAT, _NUMBERS = np.dtype(float), (int, float)
 _DAY = np.timedelta64(1, "D")
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -49,12 +50,12 @@ def _arithmetic(ufunc: np.ufunc, function: Callable[[Array, Array], Array]) -> C
     general = on_values(function)
 
     def apply(a: Value, b: Value) -> Value:
-        if is_floats(a):
-            if type(b) in (int, float):
+        if type(a) is Batch and a.array.dtype is _FLOAT:
+            if type(b) in _NUMBERS:
                 return Batch(ufunc(a.array, b))
-            if is_floats(b) and a.array.shape == b.array.shape:
+            if type(b) is Batch and b.array.dtype is _FLOAT and a.array.shape == b.array.shape:
                 return Batch(ufunc(a.array, b.array))
-        elif type(a) in (int, float) and is_floats(b):
+        elif type(a) in _NUMBERS and type(b) is Batch and b.array.dtype is _FLOAT:
             return Batch(ufunc(a, b.array))
         return general(a, b)
 
@@ -62,7 +63,7 @@ def _arithmetic(ufunc: np.ufunc, function: Callable[[Array, Array], Array]) -> C
 
 
 def is_floats(value: Value) -> bool:
-    return type(value) is Batch and value.array.dtype.char == "d"
+    return type(value) is Batch and value.array.dtype is _FLOAT
 
 
 def magnitude(array: Array) -> int:

@@ -89,6 +89,11 @@ class Evolution:
     def advance(self, islands: list[Island]) -> None:
         """Breed one generation. The children of all islands are scored together."""
         trace = self.trace if self.trace and self.trace.begin_generation() else None
+        if len(islands) == 1 and not (trace or self.is_noisy or self.is_generational):
+            # The usual case. The lists below would cost a twentieth of a small generation.
+            _, brood, old = self._mate(islands[0], None)
+            self._settle(islands[0], self._fittest(self.scorer.score(brood), old))
+            return
         notes = [Notes() if trace else None for _ in islands]
         parents, broods, rivals = zip(*map(self._mate, islands, notes), strict=True)
         children = self.scorer.score_each(list(broods))

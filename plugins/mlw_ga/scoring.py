@@ -22,7 +22,6 @@ FAILURES_LISTED = 1000
 _CHUNK_BYTES = 1 << 18
 """Small enough for a formula's intermediate arrays to stay in the processor's cache."""
 _FEWEST_IN_CHUNK = 256
-_CHUNKS_PER_WORKER = 4
 _KEY_BYTES = 16
 
 
@@ -61,19 +60,17 @@ class Scorer:
     def _computed(self, genomes: Genomes) -> Array:
         size = size_of(genomes)
         if self.is_costly:
-            workers = self.context.workers
-            chunks = 1 if workers == 1 else _CHUNKS_PER_WORKER * workers
-            marks = self._in_chunks(genomes, math.ceil(size / chunks))
+            marks = self._in_chunks(genomes, _tapering(size, self.context.workers))
         elif size > self.chunk:
-            marks = self._in_chunks(genomes, self.chunk)
+            marks = self._in_chunks(genomes, [*range(0, size, self.chunk), size])
         else:
             marks = self.goal.assess(genomes)[0]
         self.evaluations += size
         self.unscored += ranking.count_unscored(marks)
         return marks
 
-    def _in_chunks(self, genomes: Genomes, size: int) -> Array:
-        chunks = [part(genomes, at, at + size) for at in range(0, size_of(genomes), size)]
+    def _in_chunks(self, genomes: Genomes, edges: list[int]) -> Array:
+        chunks = [part(genomes, start, end) for start, end in pairwise(edges)]
         apply = self.context.map if self.is_costly else map
         assessed = list(apply(partial(Goal.assess, self.goal), chunks))
         for chunk, (_, errors) in zip(chunks, assessed, strict=True):
@@ -105,6 +102,14 @@ class Scorer:
         self.evaluations, self.unscored, self.failed = state["counts"]
         self.failures = list(state["failures"])
         self.memory = dict(zip(_as_bytes(state["keys"]), _as_bytes(state["marks"]), strict=True))
+
+
+def _tapering(size: int, workers: int) -> list[int]:
+    """The edges of ever smaller chunks: few to send, and yet the workers finish together."""
+    edges = [0]
+    while (left := size - edges[-1]) > 0:
+        edges.append(edges[-1] + (left if workers == 1 else math.ceil(left / (2 * workers))))
+    return edges
 
 
 def _as_bytes(rows: Array) -> list[bytes]:

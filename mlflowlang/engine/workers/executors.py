@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from mlflowlang.diagnostics import Problem
 from mlflowlang.engine.interrupts import ignoring_ctrl_c
 from mlflowlang.engine.workers import serving
+from mlflowlang.process import collect_garbage_sparingly
 from mlflowlang.sdk.context import usable_cores
 
 CONNECT_SECONDS = 10
@@ -65,6 +66,7 @@ def process_pool(jobs: int) -> Iterator[Cluster]:
 def _follow_parent(parent: int, folder: str) -> None:
     """Leave Ctrl-C to the parent, and end with it if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collect_garbage_sparingly()
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -30,17 +30,17 @@ def below(limit: int, seed: int, n: int) -> int:
 @mlw.kernel
 def tournaments(scores: Array, count: int, size: int, seed: int) -> Array:
     """Each place in the matches is dealt from a shuffled deck, so all compete equally often."""
-    winners, deck = np.empty(count, np.int64), np.empty(len(scores), np.int64)
+    winners, deck = np.empty(count, np.int64), np.empty(len(scores), np.uint32)
     for card in range(len(deck)):
         deck[card] = card
     for place in range(size):
         left = 0
         for match in range(count):
             left = (left if left else len(deck)) - 1
-            card = below(left + 1, seed, place * count + match)
+            card = np.uint64(below(left + 1, seed, place * count + match))
             rival = deck[card]
             deck[card], deck[left] = deck[left], rival
-            holder = winners[match] if place else rival
+            holder = np.uint32(winners[match]) if place else rival
             winners[match] = rival if scores[rival] > scores[holder] else holder
     return winners
 

@@ -50,35 +50,37 @@ def sorted_by(rows: Array, keys: Array, order: Array) -> Array:
 
     NumPy's quickest sort breaks ties differently on each processor, which this undoes.
     """
-    level, free = np.empty(len(keys), np.int64), np.empty(len(keys) + 1, np.int64)
-    free[:] = 0
-    current = 0
+    # Unsigned positions spare every look-up a test for a negative one.
+    places, first, last = np.empty(len(keys), np.uint32), 0, keys[order[0]]
     for at in range(len(order)):
-        current += keys[order[at]] != keys[order[max(at - 1, 0)]]
-        level[order[at]] = current
+        row = np.uint64(order[at])
+        first, last = first if keys[row] == last else at, keys[row]
+        places[row] = first
+    taken, slots = np.zeros(len(keys), np.uint32), np.empty(len(keys), np.int64)
+    slots[:] = -1
     for row in rows:
-        free[level[row] + 1] += 1
-    for at in range(current):
-        free[at + 1] += free[at]
-    result = np.empty(len(rows), np.int64)
-    for row in rows:
-        result[free[level[row]]] = row
-        free[level[row]] += 1
-    return result
+        place = places[np.uint64(row)]
+        slots[place + taken[place]] = row
+        taken[place] += 1
+    filled = np.uint64(0)
+    for at in range(len(slots) if len(rows) < len(slots) else 0):
+        slots[filled] = slots[at]
+        filled += np.uint64(slots[at] >= 0)
+    return slots[: len(rows)]
 
 
 def best_first(marks: Array) -> Array:
     """Every row, by violation and then cost. Ties go to the earlier, and repeats come last."""
-    keys = _keys(marks)
-    return _by_tier(marks, keys, keys.argsort())
+    keys, rows = np.empty(len(marks)), np.arange(len(marks))
+    _fill_keys(marks, keys)
+    _sort_rows(marks, keys, keys.argsort(), rows)
+    return rows
 
 
 @mlw.kernel
-def _keys(marks: Array) -> Array:
-    keys = np.empty(len(marks))
+def _fill_keys(marks: Array, keys: Array) -> None:
     for row in range(len(marks)):
         keys[row] = marks[row, VIOLATION] if marks[row, VIOLATION] else marks[row, COST]
-    return keys
 
 
 @mlw.kernel
@@ -87,33 +89,25 @@ def _tiers(marks: Array) -> Array:
     size, slots = len(marks), 8
     while slots < 8 * size:
         slots *= 2
-    tiers, seen = np.empty(size, np.int64), np.empty(slots, np.int32)
-    seen[:] = -1
+    tiers, seen, mask = np.empty(size, np.uint8), np.zeros(slots, np.uint32), np.uint64(slots - 1)
     for row in range(size):
-        fingerprint, violation = marks[row, FINGERPRINT], marks[row, VIOLATION]
-        slot = int(fingerprint) & (slots - 1)
-        while seen[slot] >= 0 and marks[seen[slot], FINGERPRINT] != fingerprint:
-            slot = (slot + 1) & (slots - 1)
-        tiers[row] = (violation > 0) + 2 * (seen[slot] >= 0)
-        seen[slot] = row
+        fingerprint = marks[row, FINGERPRINT]
+        slot = np.uint64(np.int64(fingerprint)) & mask
+        while seen[slot] and marks[seen[slot] - 1, FINGERPRINT] != fingerprint:
+            slot = (slot + np.uint64(1)) & mask
+        tiers[row] = (marks[row, VIOLATION] > 0) + 2 * (seen[slot] > 0)
+        seen[slot] = row + 1
     return tiers
 
 
 @mlw.kernel
-def _by_tier(marks: Array, keys: Array, order: Array) -> Array:
-    rows, placed = np.empty(len(keys), np.int64), 0
-    for row in range(len(rows)):
-        rows[row] = row
-    by_key, tiers = sorted_by(rows, keys, order), _tiers(marks)
-    starts = np.empty(_TIERS, np.int64)
+def _sort_rows(marks: Array, keys: Array, order: Array, rows: Array) -> None:
+    by_key, tiers, placed = sorted_by(rows, keys, order), _tiers(marks), np.uint64(0)
     for tier in range(_TIERS):
-        starts[tier] = placed
-        for row in range(len(tiers)):
-            placed += tiers[row] == tier
-    for row in by_key:
-        rows[starts[tiers[row]]] = row
-        starts[tiers[row]] += 1
-    return rows
+        for row in by_key:
+            if placed < len(rows):
+                rows[placed] = row
+                placed += np.uint64(tiers[np.uint64(row)] == tier)
 
 
 @mlw.kernel

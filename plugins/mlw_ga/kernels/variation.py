@@ -36,10 +36,13 @@ def approach(
     for n in range(len(words)):
         words[n] = word(seed, n)
     draws, mask = words.view(np.uint16), np.uint64(len(weights) - 1)
+    shares = np.empty(pairs * length)
+    # Looking up in a loop of its own lets the arithmetic below be vectorised.
+    for cell in range(len(shares)):
+        shares[cell] = weights[draws[cell] & mask]
     for pair in range(pairs):
         for at in range(length):
-            share = weights[draws[np.uint64(pair * length + at)] & mask]
-            move = share * (second[pair, at] - first[pair, at])
+            move = shares[np.uint64(pair * length + at)] * (second[pair, at] - first[pair, at])
             one[pair, at] = min(max(first[pair, at] + move, low[at]), high[at])
             other[pair, at] = min(max(second[pair, at] - move, low[at]), high[at])
     return one, other
