@@ -31,8 +31,8 @@ def below(limit: int, seed: int, n: int) -> int:
 def tournaments(scores: Array, count: int, size: int, seed: int) -> Array:
     """Each place in the matches is dealt from a shuffled deck, so all compete equally often."""
     winners, deck = np.empty(count, np.int64), np.empty(len(scores), np.uint32)
-    for card in range(len(deck)):
-        deck[card] = card
+    for row in range(len(deck)):
+        deck[row] = row
     for place in range(size):
         left = 0
         for match in range(count):
