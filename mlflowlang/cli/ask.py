@@ -23,7 +23,7 @@ def command(file: Path, block: str, known: tuple[str, ...], **options: Any) -> N
     """Find a solution in the cases of a `cbr` block, by answering its questions."""
     given = reasoners.assignments(known)
     with common.reporting_problems():
-        reasoner = reasoners.opened(file, block, "dialogue", **options)
+        reasoner = reasoners.opened(file, block, **options)
         dialogue = reasoner.dialogue(given)
         click.echo(f"Press Enter if you don't know, or type {_ENOUGH} to stop the questions.")
         try:

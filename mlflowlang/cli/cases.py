@@ -22,7 +22,7 @@ _ALLOWING_NEGATIVE_IDS = {"ignore_unknown_options": True}
 @click.argument("file", type=common.path_type)
 @click.argument("block")
 @click.pass_context
-def command(context: click.Context, file: Path, block: str, **options: Any) -> None:
+def command(context: click.Context, /, **options: Any) -> None:
     """List and edit the cases of a `cbr` block. Options go before FILE."""
     if context.invoked_subcommand is None:
         context.invoke(list_cases, learned=False)
@@ -34,7 +34,7 @@ def _reasoner(to_change: bool = False) -> Iterator[Any]:
 
     given = _group_params()
     with common.reporting_problems():
-        reasoner = reasoners.opened(method="conflicts", **given)
+        reasoner = reasoners.opened(**given)
         if to_change and reasoner.store is None:
             message = f"`{given['block']}` has no store, so the change would be lost"
             raise Problem(message, 'give it one: retain { store = "cases.db" }')

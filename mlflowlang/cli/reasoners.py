@@ -9,25 +9,22 @@ import click
 from mlflowlang.cli import common
 
 
-def opened(file: Path, block: str, method: str, **options: Any) -> Any:
-    """Run only that block of the workflow, and give its fitted model, which must have `method`."""
+def opened(file: Path, block: str, **options: Any) -> Any:
+    """Run only that `cbr` block of the workflow, and give its fitted model."""
     from mlflowlang.diagnostics import Problem, WorkflowError, suggest
     from mlflowlang.engine.session import Session, execute
 
     def run_block(request: Any) -> Any:
         statements = Session(request).plan.statements.items()
         reasoners = [name for name, s in statements if s.type and s.type.name == "cbr"]
-        if not any(name == block and s.type and s.type.name != "solve" for name, s in statements):
+        if block not in reasoners:
             raise Problem(f'"{file}" has no reasoner `{block}`', suggest(block, reasoners))
         return execute(request)
 
     run = common.on_file(run_block, file, only=[block], **options)
     if any(found.severity == "error" for found in run.diagnostics):
         raise WorkflowError(run.diagnostics)
-    section = next(section for section in run.sections if section.name == block)
-    if not hasattr(section.result.fitted, method):
-        raise Problem(f"`{block}` is a `{section.type}`, which keeps no cases")
-    return section.result.fitted
+    return next(section for section in run.sections if section.name == block).result.fitted
 
 
 def assignments(words: Iterable[str]) -> dict[str, str]:
@@ -47,4 +44,6 @@ def told(admission: dict[str, Any]) -> str:
     case = printable(str(admission["case"]))
     if not admission["retained"]:
         return f"already known as case {case}"
-    return f"retained as case {case}" + "; it conflicts with a known case" * admission["conflict"]
+    return f"retained as case {case}" + "; it conflicts with a known case" * bool(
+        admission["conflict"]
+    )

@@ -44,7 +44,7 @@ class Fitted:
         if len(encoded) == 1 and self.classes and encoded[0].min(initial=0) >= 0:
             # Converting each class once is much quicker than converting every answer.
             return self._class_values.take(encoded[0])
-        arrays = [to_array(column) for column in self._predicted(encoded).values()]
+        arrays = [to_array(column) for column in self._predicted(rows, encoded).values()]
         if len({array.dtype for array in arrays}) > 1 or arrays[0].dtype == LOGIC:
             arrays = [as_objects(array) for array in arrays]
         return arrays[0].copy() if len(arrays) == 1 else np.column_stack(arrays)
@@ -56,11 +56,15 @@ class Fitted:
     @user_facing
     def predictions(self, data: Any) -> pl.DataFrame:
         """The rows with the columns that a `predict` block adds."""
-        return self.predicted_table(self._read(data)).frame
+        return self.predicted_table(self.table_of(data)).frame
 
     def prepare(self, data: Any) -> Rows:
         """Python data as rows for the model."""
-        return self.rows_of(self._read(data))
+        return self.rows_of(self.table_of(data))
+
+    def table_of(self, data: Any) -> Table:
+        """Python data, typed as the training rows were."""
+        return data if isinstance(data, Table) else read_rows(data, self.reading())
 
     def reading(self) -> Reading:
         """How to read new rows so that they are typed as the training rows were."""
@@ -88,6 +92,10 @@ class Fitted:
                 raise self._broken("predict must give class codes: positions in `categories`")
         return arrays
 
+    def decoded(self, rows: Rows, encoded: list[Array]) -> list[pl.Series]:
+        """Each target's own values. Override it if a code of -1 can hide a class that is new."""
+        return [t.decode(codes) for t, codes in zip(self.schema.targets, encoded, strict=True)]
+
     def probabilities_for(self, rows: Rows) -> Array | None:
         if self.schema.task != "classify" or len(self.schema.targets) > 1:
             return None
@@ -101,7 +109,7 @@ class Fitted:
         """The table with predictions, their probabilities and the model's details added."""
         rows = self.rows_of(table)
         encoded = self.predict_encoded(rows)
-        columns: dict[str, Any] = self._predicted(encoded)
+        columns: dict[str, Any] = self._predicted(rows, encoded)
         if (chances := self.probabilities_for(rows)) is not None:
             columns |= self.schema.target.chance_columns(encoded[0], chances)
         columns |= self.model.details(rows)
@@ -116,7 +124,7 @@ class Fitted:
         values = to_array(self.schema.target.decode(np.arange(len(self.classes))))
         return as_objects(values) if values.dtype == LOGIC else values
 
-    def _predicted(self, encoded: list[Array]) -> dict[str, pl.Series]:
+    def _predicted(self, rows: Rows, encoded: list[Array]) -> dict[str, pl.Series]:
         targets = self.schema.targets
         if not targets:
             answers = pl.Series(encoded[0], nan_to_null=True)
@@ -126,10 +134,7 @@ class Fitted:
                 else answers
             }
         names = [f"prediction_{t.name}" for t in targets] if len(targets) > 1 else ["prediction"]
-        return {n: t.decode(codes) for n, t, codes in zip(names, targets, encoded, strict=True)}
-
-    def _read(self, data: Any) -> Table:
-        return data if isinstance(data, Table) else read_rows(data, self.reading())
+        return dict(zip(names, self.decoded(rows, encoded), strict=True))
 
     def _broken(self, fault: str) -> Problem:
         model = type(self.model)

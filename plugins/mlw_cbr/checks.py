@@ -8,7 +8,7 @@ import numpy as np
 import mlflowlang as mlw
 from mlw_cbr.columns import Attribute, code_by_value, distinct
 from mlw_cbr.measures import Equal, PairTable
-from mlw_cbr.segment import Queries
+from mlw_cbr.queries import Queries
 
 _LISTED = 5
 

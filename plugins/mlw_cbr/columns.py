@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -46,6 +46,11 @@ def is_given(values: Array) -> Array:
     return np.asarray(np.not_equal(values, np.array(None)))
 
 
+def given(table: mlw.Table, name: str) -> Array:
+    """Whether each row has a value."""
+    return table.remember(("cbr given", name), lambda: is_given(raw(table, name)))
+
+
 def distinct(table: mlw.Table, name: str) -> Array:
     """The `raw` value of each of the column's codes."""
     return table.remember(
@@ -60,27 +65,27 @@ def code_by_value(table: mlw.Table, name: str) -> dict[Any, int]:
     )
 
 
-def conformed(table: mlw.Table, like: mlw.Table, needed: Sequence[str]) -> mlw.Table:
-    """The table with the columns that it shares with `like` of the same kind, and `needed` ones."""
-    if table is like:
-        return table
+def conformed(table: mlw.Table, like: mlw.Table, names: Sequence[str] | None = None) -> mlw.Table:
+    """The table with these columns, by default all that they share, of the kinds in `like`.
+
+    One that it lacks is all gaps.
+    """
     columns = {}
-    for name in like.columns:
+    for name in [name for name in like.columns if name in table] if names is None else names:
         kind = like.kind(name)
-        if name not in table:
-            if name in needed:
-                columns[name] = like.series(name).clear(len(table))
-        elif kind != "list" and table.kind(name) != kind:
-            column = table.series(name)
-            typed = mlw.read_rows(column.to_frame(), mlw.Reading(expected={column.name: kind}))
-            columns[name] = (
-                typed.series(name) if column.count() else like.series(name).clear(len(table))
-            )
+        if name in table and kind in ("list", table.kind(name)):
+            continue
+        if name in table and (column := table.series(name)).count():
+            reading = mlw.Reading(expected={column.name: cast(mlw.ColumnType, kind)})
+            columns[name] = mlw.read_rows(column.to_frame(), reading).series(name)
+        else:
+            columns[name] = like.series(name).clear(len(table))
     return table.with_columns(columns) if columns else table
 
 
 def cells_of(table: mlw.Table, like: mlw.Table) -> list[Cells]:
     """What each row gives of the columns of `like`, spelled as there and as JSON can hold it."""
+    table = conformed(table, like)
     names = [name for name in like.columns if name in table and like.kind(name) != "list"]
     rows = zip(*[table.series(name).to_list() for name in names], strict=True)
     return [

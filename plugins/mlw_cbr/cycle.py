@@ -10,9 +10,9 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_cbr.library import Found, Library
 from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, formulas_of
+from mlw_cbr.queries import Queries
 from mlw_cbr.reuse import Proposal, adapted, is_whole
 from mlw_cbr.revise import Revision
-from mlw_cbr.segment import Queries
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class Method:
     def formulas(self) -> list[mlw.Formula]:
         return formulas_of(self.retrieve, self.reuse, self.revise)
 
+    @cached_property
+    def filters(self) -> list[mlw.Formula]:
+        return self.retrieve.where.conjuncts() if self.retrieve.where else []
+
     @property
     def merge_above(self) -> float:
         return (self.retain or Retain()).merge_above
@@ -47,7 +51,7 @@ class Method:
         return bool(self.retain and self.revise)
 
     def nearest(self, library: Library, queries: Queries, barred: Array | None = None) -> Found:
-        return library.search(queries, self.retrieve.k, self.retrieve.filters, barred=barred)
+        return library.search(queries, self.retrieve.k, self.filters, barred=barred)
 
 
 class Cycle:
@@ -98,7 +102,7 @@ class Cycle:
     def solutions(self) -> mlw.Table:
         if not self.revision:
             return self.proposed
-        is_best_tried = ~(self.proposal.weights[:, 1:] > 0).any(axis=1)
+        is_best_tried = np.count_nonzero(self.proposal.weights[:, 1:], axis=1) == 0
         return self.revision.run(self.proposed, self.candidates, is_best_tried)
 
     @cached_property

@@ -12,8 +12,8 @@ from mlw_cbr.columns import conformed, distinct, is_given, raw
 from mlw_cbr.cycle import Cycle
 from mlw_cbr.library import merged
 from mlw_cbr.options import fields_read
+from mlw_cbr.queries import Queries
 from mlw_cbr.reuse import vote
-from mlw_cbr.segment import Queries
 from mlw_cbr.solving import solution_column
 
 if TYPE_CHECKING:
@@ -99,17 +99,23 @@ class Dialogue:
     def correct(self, solution: Mapping[str, Any]) -> dict[str, Any]:
         """Retain the answers with these columns of the solution put right."""
         data = self._model.data
-        case = {name: value for name, value in self.answers.items() if name in data}
+        case = {
+            name: value
+            for name, value in self.answers.items()
+            if name in data and value is not None
+        }
         case |= self.solution() or {}
         case |= {data.resolve(name): value for name, value in solution.items()}
-        return self._reasoner.retain([case]).row(0, named=True)
+        # The answers are values of `data` as it is, so they are not to be derived again.
+        table = self._reasoner.table_of([case]).labelled("the answers", data.recipe)
+        return self._reasoner.retain(table).row(0, named=True)
 
     def _take(self, name: str, value: Any) -> None:
         model = self._model
         name = name if name in self._needed() else model.data.resolve(name)
         typed = mlw.read_rows([{name: value}], self._reasoner.reading())
         if name in model.data:
-            typed = conformed(typed, model.data, ())
+            typed = conformed(typed, model.data)
         value = typed.series(name)[0]
         if isinstance(value, float) and np.isinf(value):
             raise mlw.Problem(f'"{name}" cannot be infinite')
@@ -135,7 +141,7 @@ class Dialogue:
         given = self._query().table
         return [
             condition
-            for condition in self._model.method.retrieve.filters
+            for condition in self._model.method.filters
             if all(given.series(name).count() for name in condition.fields_of("query") or ())
         ]
 
@@ -156,7 +162,7 @@ class Dialogue:
 
     def _next_question(self) -> Question | None:
         beliefs, method = self._beliefs(), self._model.method
-        filtered = fields_read(method.retrieve.filters, "query")
+        filtered = fields_read(method.filters, "query")
         needed = [name for name in self._needed() if name not in self.answers]
         for name in needed:
             if name.casefold() in map(str.casefold, filtered):

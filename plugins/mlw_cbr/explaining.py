@@ -59,9 +59,7 @@ def shares(cycle: Cycle, count: int, first: int) -> pl.DataFrame:
 def steps(cycle: Cycle, count: int, first: int) -> list[Step]:
     """Retrieve, reuse and revise for the first `count` queries, numbered from `first`."""
     found = [Step(first + query, *step) for query in range(count) for step in _steps(cycle, query)]
-    return found + [
-        Step(first + query, "revise", *rest) for query, *rest in _revisions(cycle, count)
-    ]
+    return found + list(_revisions(cycle, count, first))
 
 
 def retention(query: int, admission: Admission, solution: Mapping[str, Any]) -> Step:
@@ -90,14 +88,15 @@ def _steps(cycle: Cycle, query: int) -> Iterator[tuple[str, str, str | None, str
     used = int((cycle.proposal.weights[query] > 0).sum())
     if not used:
         yield "reuse", "a value that adapting needs is missing", None, None
-    elif used > 1 or not cycle.method.reuse.adapt:
+    elif len(ids) > 1 or not cycle.method.reuse.adapt:
         ways = {"vote" if target.categorical else "mean" for target in cycle.method.targets}
-        what = f"weighted {' and '.join(sorted(ways))} of {used} cases"
+        what = f"{' and '.join(sorted(ways))} of {used} cases"
         proposed = _solution(cycle.proposed, names, query)
-        yield "reuse", what if used > 1 else f"copy case {ids[0]}", None, proposed
+        only = ids[cycle.proposal.weights[query].argmax()]
+        yield "reuse", what if used > 1 else f"take case {only}", None, proposed
 
 
-def _revisions(cycle: Cycle, count: int) -> Iterator[tuple[int, str, str | None, str | None]]:
+def _revisions(cycle: Cycle, count: int, first: int) -> Iterator[Step]:
     if not (cycle.revision and cycle.method.revise):
         return
     statuses, names, latest = cycle.statuses, cycle.method.target_names, dict[int, str]()
@@ -111,9 +110,10 @@ def _revisions(cycle: Cycle, count: int) -> Iterator[tuple[int, str, str | None,
                 action = f"case {case} alone"
             before, after = latest.get(query), _solution(attempt.solutions, names, row)
             latest[query] = after
-            yield query, f"{action}: {findings[attempt.verdicts[row]]}", before, after
+            what = f"{action}: {findings[attempt.verdicts[row]]}"
+            yield Step(first + query, "revise", what, before if attempt.repairs else None, after)
     for query in np.flatnonzero(statuses[:count] == "rejected").tolist():
-        yield query, "give up", latest.get(query), None
+        yield Step(first + query, "revise", "give up", latest.get(query), None)
 
 
 def _solution(table: mlw.Table, names: list[str], row: int) -> str:

@@ -17,11 +17,13 @@ import polars as pl
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_cbr.columns import Attribute, Cells, stacked, table_of
-from mlw_cbr.segment import Queries, Segment
+from mlw_cbr.queries import Queries
+from mlw_cbr.segment import Segment
 
 ROUNDING = 1e-12
 """How far under an inclusive limit a similarity may be, as floats do not hold 0.3 exactly."""
 _SMALL_SEGMENT = 256
+_SPARE_CASES = 16
 
 
 class Change(NamedTuple):
@@ -88,8 +90,39 @@ class Library:
         above: float = 0.0,
         barred: Array | None = None,
     ) -> Found:
-        """The k most similar cases that pass the filters. Each query may bar a range of positions."""
+        """The k most similar cases that pass the filters, but for a range that each may bar."""
         k = max(1, min(k, self.starts[-1]))
+        costly = [test for test in filters if self.layers[0].segment.is_costly(test)]
+        if not costly:
+            return self._best(queries, k, filters, above, barred)
+        # Most queries find enough among their nearest, and then need test no others.
+        cheap = [test for test in filters if test not in costly]
+        near = self._best(queries, _SPARE_CASES + 4 * k, cheap, above, barred)
+        passes = near.positions >= 0
+        table, rows = self.locate(near.positions)
+        for test in costly:
+            pairs = np.nonzero(passes)
+            records = {"case": mlw.EachRow(table, rows[pairs]), "query": queries[pairs[0]].each()}
+            passes[pairs] = test.holds(records, len(pairs[0]))
+        first = np.arange(len(queries))[:, None], np.argsort(~passes, kind="stable")[:, :k]
+        found = Found(
+            np.where(passes, near.positions, -1)[first], (near.similarities * passes)[first]
+        )
+        short = np.flatnonzero((found.positions[:, -1] < 0) & (near.positions[:, -1] >= 0))
+        rest = self._best(
+            queries[short], k, filters, above, None if barred is None else barred[short]
+        )
+        found.positions[short], found.similarities[short] = rest
+        return found
+
+    def _best(
+        self,
+        queries: Queries,
+        k: int,
+        filters: Sequence[mlw.Formula],
+        above: float,
+        barred: Array | None,
+    ) -> Found:
         size = 48.0 * k * len(queries) * len(self.layers)
         mlw.reserve(size, f"{k:,} cases for each of {len(queries):,} queries")
         weights = queries.weights(self.attributes)
@@ -108,17 +141,17 @@ class Library:
         numbers = np.full(positions.shape, -1)
         for (segment, _), start in zip(self.layers, self.starts, strict=False):
             own = (positions >= start) & (positions < start + len(segment))
-            numbers[own] = segment.numbers[positions[own] - start]
+            numbers[own] = segment.numbers_at(positions[own] - start)
         return numbers
 
     def locate(self, positions: Array) -> tuple[mlw.Table, Array]:
         """A table that has these cases, and the row of each in it (-1 stays -1)."""
         if positions.max(initial=-1) < self.starts[1]:
-            return self.data, np.where(positions < 0, -1, self.layers[0].segment.rows[positions])
+            return self.data, np.where(positions < 0, -1, self.layers[0].segment.rows_at(positions))
         wanted = np.unique(positions[positions >= 0])
         groups = np.split(wanted, np.searchsorted(wanted, self.starts[1:-1]))
         tables = [
-            segment.table.take(segment.rows[group - start])
+            segment.table.take(segment.rows_at(group - start))
             for (segment, _), start, group in zip(self.layers, self.starts, groups, strict=False)
             if len(group)
         ]
@@ -137,8 +170,9 @@ class Library:
 
     def living(self, changed_only: bool = False) -> Array:
         """The positions of the cases, in the order of their numbers."""
-        each = [layer.living() + at for layer, at in zip(self.layers, self.starts, strict=False)]
-        positions = np.concatenate([np.empty(0, np.int64), *each[changed_only:]])
+        layers = list(zip(self.layers, self.starts, strict=False))[changed_only:]
+        each = [layer.living() + start for layer, start in layers]
+        positions = np.concatenate([np.empty(0, np.int64), *each])
         return np.asarray(positions[np.argsort(self.numbers(positions), kind="stable")])
 
     def find(self, ids: Sequence[Any]) -> dict[Any, int]:
@@ -147,10 +181,10 @@ class Library:
         for (segment, gone), start in zip(self.layers, self.starts, strict=False):
             if self.id is None:
                 names, rows = list(ids), np.array(ids, np.int64)
-                places = _places(segment.numbers, rows)
+                places = segment.numbered(rows)
             else:
                 names, rows = _rows_with(segment.table, self.id, ids)
-                places = _places(segment.rows, rows)
+                places = segment.positions_of(rows)
             for name, place in zip(names, places.tolist(), strict=True):
                 if place >= 0 and (gone is None or not gone[place]):
                     found[name] = start + place
@@ -191,22 +225,14 @@ def merged(layers: Sequence[Layer]) -> Layer:
     return Layer(Segment(parts[0][0].attributes, table.take(order), None, numbers[order]))
 
 
-def _places(ascending: Array, wanted: Array) -> Array:
-    """Where each wanted value is; -1 if it is not there."""
-    if not len(ascending):
-        return np.full(len(wanted), -1)
-    places = np.minimum(np.searchsorted(ascending, wanted), len(ascending) - 1)
-    return np.where(ascending[places] == wanted, places, -1)
-
-
 def _rows_with(table: mlw.Table, key: str, ids: Sequence[Any]) -> tuple[list[Any], Array]:
     column = table.series(key)
     rows = column.is_in(pl.Series(ids, dtype=column.dtype, strict=False).implode()).arg_true()
-    return column.gather(rows).to_list(), rows.to_numpy()
+    return column.gather(rows).to_list(), rows.to_numpy().astype(np.int64)
 
 
 def _without(layer: Layer, numbers: Array) -> Layer:
-    places = _places(layer.segment.numbers, numbers)
+    places = layer.segment.numbered(numbers)
     if (places < 0).all():
         return layer
     gone = np.zeros(len(layer.segment), np.int32) if layer.gone is None else layer.gone.copy()

@@ -6,8 +6,9 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_cbr.cycle import Method
 from mlw_cbr.library import Found, Layer, Library
+from mlw_cbr.queries import Queries
 from mlw_cbr.reuse import vote
-from mlw_cbr.segment import Queries, Segment
+from mlw_cbr.segment import Segment
 
 _FEWEST_EDITORS = 3
 _KEPT_FOR_EACH_IN_A_BATCH = 8
@@ -15,14 +16,14 @@ _KEPT_FOR_EACH_IN_A_BATCH = 8
 
 def itself(count: int) -> Array:
     """Ranges that bar each case from its own search."""
-    return np.arange(count)[:, None] + np.array([0, 1])
+    return np.column_stack([np.arange(count), np.arange(count) + 1])
 
 
 def edited(method: Method, cases: Segment) -> Array:
     """Wilson's rule: the positions of the cases that their nearest others do not outvote."""
     labels, k = _labels(method, cases), max(_FEWEST_EDITORS, method.retrieve.k)
     queries, library = Queries(cases.table, cases.rows), Library((Layer(cases),), None)
-    found = library.search(queries, k, method.retrieve.filters, barred=itself(len(cases)))
+    found = library.search(queries, k, method.filters, barred=itself(len(cases)))
     elected = _elected(found.at_least(method.retrieve.at_least), labels)
     kept = np.flatnonzero((elected == labels) | (elected < 0))
     return kept if len(kept) else np.arange(len(cases))
@@ -43,7 +44,7 @@ def condensed(method: Method, cases: Segment, rng: np.random.Generator) -> Array
                 library = Library((Layer(cases.subset(kept)),), None)
             batch, waiting = np.split(waiting, [1 + len(kept) // _KEPT_FOR_EACH_IN_A_BATCH])
             queries = Queries(cases.table, cases.rows[batch])
-            found = library.search(queries, voters, method.retrieve.filters)
+            found = library.search(queries, voters, method.filters)
             wrong = (
                 _elected(found.at_least(method.retrieve.at_least), labels[kept]) != labels[batch]
             )

@@ -14,7 +14,8 @@ from mlw_cbr.cycle import Cycle, Method
 from mlw_cbr.library import Layer, Library, merged
 from mlw_cbr.memory import Memory
 from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, fields_read
-from mlw_cbr.segment import Queries, Segment
+from mlw_cbr.queries import Queries
+from mlw_cbr.segment import Segment
 
 if TYPE_CHECKING:
     from mlw_cbr.reasoner import Reasoner
@@ -121,7 +122,9 @@ class CaseBase(mlw.Model):
         """A saved model has the cases as they are now, and no tie to a store."""
         state = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.repr}
         state["data"] = self.data.without(self.private)
-        state["method"] = dict(vars(self.method))
+        state["method"] = {
+            f.name: getattr(self.method, f.name) for f in dataclasses.fields(self.method)
+        }
         if "memory" in vars(self):
             library = self.memory.library
             state["saved_changes"] = {"gone": library.layers[0].gone, "places": library.places}
@@ -135,4 +138,5 @@ class CaseBase(mlw.Model):
     def restore(cls, state: dict[str, Any]) -> Self:
         method = state["method"]
         steps = {name: method[name] and _STEPS[name](**method[name]) for name in _STEPS}
-        return cls(**state | {"method": Method(**method | steps)})
+        state = state | {"method": Method(**method | steps)}
+        return cls(**state)

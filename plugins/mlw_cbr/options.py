@@ -1,6 +1,5 @@
 """The options of the four steps."""
 
-from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
@@ -14,10 +13,6 @@ class Retrieve(mlw.Options):
         None, description="A condition on `case` and `query`; other cases are never retrieved."
     )
     at_least: float = Field(0, ge=0, le=1, description="The lowest similarity that is retrieved.")
-
-    @cached_property
-    def filters(self) -> list[mlw.Formula]:
-        return self.where.conjuncts() if self.where else []
 
 
 class Reuse(mlw.Options):
@@ -57,4 +52,4 @@ def fields_read(formulas: list[mlw.Formula], record: str) -> list[str]:
 
 def formulas_of(retrieve: Retrieve, reuse: Reuse, revise: Revise | None) -> list[mlw.Formula]:
     revising = [*revise.require, *revise.repair.values()] if revise else []
-    return [*retrieve.filters, *reuse.adapt.values(), *revising]
+    return [*filter(None, [retrieve.where]), *reuse.adapt.values(), *revising]

@@ -14,7 +14,7 @@ from mlw_cbr.checks import require_a_question
 from mlw_cbr.columns import Cells, cells_of, conformed
 from mlw_cbr.library import Change, Library
 from mlw_cbr.model import CaseBase
-from mlw_cbr.segment import Queries
+from mlw_cbr.queries import Queries
 from mlw_cbr.solving import Solving, query_columns
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Reasoner(mlw.Fitted):
     @mlw.user_facing
     def retrieve(self, rows: Any) -> pl.DataFrame:
         """The cases for each query: `query` (from 0), `rank` (from 1), `case` and `similarity`."""
-        queries, method = self._queries(self._read(rows)), self.model.method
+        queries, method = self._queries(self.table_of(rows)), self.model.method
         library = self.model.memory.library
         found = method.nearest(library, queries).at_least(method.retrieve.at_least)
         held = query, rank = np.nonzero(found.positions >= 0)
@@ -70,7 +70,7 @@ class Reasoner(mlw.Fitted):
 
         For each it gives `case`, `retained` (false if it only repeats that case) and `conflict`.
         """
-        table = self._read(rows)
+        table = self.table_of(rows)
         self._require_known(table.columns)
         queries = self._queries(table)
         cases = cells_of(queries.table, self.model.data)
@@ -89,12 +89,12 @@ class Reasoner(mlw.Fitted):
     @mlw.user_facing
     def correct(self, case: Any, values: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         """Give some columns of a case new values."""
-        given = self._read([{**(values or {}), **more}])
+        given = self.table_of([{**(values or {}), **more}])
         self._require_known(given.columns)
         data = self.model.data
         if not given.columns or (self.model.id and self.model.id in given):
             raise mlw.Problem("give a new value for one or more columns other than the id")
-        given = conformed(given, data, ())
+        given = conformed(given, data)
 
         def edit(library: Library) -> tuple[Library, list[Change]]:
             positions = self._positions(library, [case])
@@ -117,7 +117,7 @@ class Reasoner(mlw.Fitted):
     @mlw.user_facing
     def forget(self, *cases: Any) -> None:
         """Remove cases, given one by one or as a list."""
-        names = [name for given in cases for name in np.atleast_1d(given).tolist()]
+        names = [name for given in cases for name in ([given] if _is_cell(given) else given)]
 
         def edit(library: Library) -> tuple[Library, list[Change]]:
             changes = _removals(library, self._positions(library, names))
@@ -159,20 +159,15 @@ class Reasoner(mlw.Fitted):
         derived = mlw.Fitted(self.model, _NO_COLUMNS, self.recipe).rows_of(table).whole
         return mlw.Rows(self.schema, self.model.queries(derived).table)
 
-    def _predicted(
-        self, rows: mlw.Rows, encoded: list[mlw.Array] | None = None
-    ) -> dict[str, pl.Series]:
-        """An adapted or learned solution may be none of the schema's classes."""
-        solutions = self.model.cycle(rows).solutions.frame
-        if solutions.width == 1:
-            return {"prediction": solutions.to_series()}
-        return {f"prediction_{column.name}": column for column in solutions}
+    def decoded(self, rows: mlw.Rows, encoded: list[mlw.Array]) -> list[pl.Series]:
+        return self.model.cycle(rows).solutions.frame.get_columns()
 
-    def _read(self, data: Any) -> mlw.Table:
+    def table_of(self, data: Any) -> mlw.Table:
+        """A dict of single values is one row."""
         self.model.memory.refresh()
-        if isinstance(data, Mapping) and not any(map(np.ndim, data.values())):
+        if isinstance(data, Mapping) and all(map(_is_cell, data.values())):
             data = [data]
-        return super()._read(data)
+        return super().table_of(data)
 
     def _queries(self, table: mlw.Table) -> Queries:
         queries = Queries(self.rows_of(table).whole)
@@ -180,7 +175,7 @@ class Reasoner(mlw.Fitted):
         return queries
 
     def _solved(self, rows: Any, keeps: bool, explained: bool) -> tuple[pl.DataFrame, Solving]:
-        table = self._read(rows)
+        table = self.table_of(rows)
         memory = self.model.memory if keeps else self.model.memory.fork(with_store=False)
         solving = Solving(self.model.method, memory, self._queries(table), len(table) * explained)
         with mlw.current_context().quietly() as context:
@@ -213,6 +208,10 @@ class Reasoner(mlw.Fitted):
             if name not in found:
                 raise mlw.Problem(f"there is no case {mlw.show(case)}")
         return np.unique(np.array([found[name] for name in names], np.int64))
+
+
+def _is_cell(value: Any) -> bool:
+    return isinstance(value, str) or not hasattr(value, "__len__")
 
 
 def _whole(case: Any) -> int | None:

@@ -11,7 +11,8 @@ from mlflowlang import Array
 from mlw_cbr.columns import Cells, raw, table_of
 from mlw_cbr.cycle import Method
 from mlw_cbr.library import ROUNDING, Change, Found, Layer, Library
-from mlw_cbr.segment import Queries, Segment
+from mlw_cbr.queries import Queries
+from mlw_cbr.segment import Segment
 
 _SAME_SOLUTION = 1e-9
 FIRST_WINDOW, _LARGEST_WINDOW = 16, 1024
@@ -53,7 +54,8 @@ def next_window(taken: int) -> int:
 
 def admit(method: Method, library: Library, cases: list[Cells], keep_ids: bool) -> Admitted:
     """Offer cases in order. An id that is in use is an error if `keep_ids`, and else replaced."""
-    changes, admissions = [], []
+    changes: list[Change] = []
+    admissions: list[Admission] = []
     offered, size = Queries(table_of(cases, library.data)), FIRST_WINDOW
     while (done := len(admissions)) < len(cases):
         window = offered[done : done + size]
@@ -86,6 +88,8 @@ def admit_batch(method: Method, library: Library, cases: list[Cells], keep_ids: 
         place, name = library.places + len(changes), None
         if key:
             name = cells.get(key)
+            if isinstance(name, float) and not name.is_integer():
+                raise mlw.Problem(f'"{key}" is the id, so it cannot be {mlw.show(name)}')
             if name in in_use and keep_ids:
                 hint = "correct that case, or give this one another id"
                 raise mlw.Problem(f"there is already a case {mlw.show(name)}", hint)

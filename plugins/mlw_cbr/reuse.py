@@ -9,7 +9,7 @@ import polars as pl
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_cbr.columns import conformed, narrowed, picked, raw
-from mlw_cbr.segment import Queries
+from mlw_cbr.queries import Queries
 
 
 def support(labels: Array, weights: Array) -> Array:
@@ -37,7 +37,7 @@ class Proposal:
         self.rows = rows
         self.weights = weights
         self.costs = costs
-        self.exists = (weights > 0).any(axis=1)
+        self.exists = np.asarray((weights > 0).any(axis=1))
 
     def _votes(self, target: mlw.Variable) -> tuple[Array, Array]:
         codes, classes = self.table.codes(target.name)
@@ -112,7 +112,7 @@ def rewritten(
         if values.ndim > 1:
             raise _at(formula, f'"{name}" takes one value, but this gives a list')
         try:
-            column = conformed(mlw.Table({name: values}), solutions, ()).series(name)
+            column = conformed(mlw.Table({name: values}), solutions).series(name)
         except mlw.Problem:
             kind = solutions.kind(name)
             raise _at(formula, f'this does not give the {kind} that "{name}" holds') from None
@@ -123,7 +123,8 @@ def rewritten(
 
 def is_whole(solutions: mlw.Table) -> Array:
     """Whether each row has no gap."""
-    return np.all([column.is_not_null().to_numpy() for column in solutions.frame], axis=0)
+    present = [column.is_not_null().to_numpy() for column in solutions.frame]
+    return np.asarray(np.all(present, axis=0))
 
 
 def _refuse_undefined(

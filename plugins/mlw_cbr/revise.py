@@ -8,8 +8,8 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_cbr.columns import picked, stacked
 from mlw_cbr.options import Revise
+from mlw_cbr.queries import Queries
 from mlw_cbr.reuse import Proposal, is_whole, rewritten
-from mlw_cbr.segment import Queries
 
 PASSED, INCOMPLETE = -1, -2
 

@@ -11,6 +11,7 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_cbr.columns import Attribute, code_by_value, distinct, is_given, raw
 from mlw_cbr.measures import Equal
+from mlw_cbr.queries import Queries
 
 if TYPE_CHECKING:
     from mlw_cbr.grid import Grid
@@ -22,37 +23,8 @@ _FEWEST_SCORES_FOR_THREADS = 4_000_000
 _FEWEST_CASES_FOR_GRID = 8192
 _FEWEST_QUERIES_FOR_GRID = 6
 """Building the grid costs about as much as this many scans."""
+_MOST_TESTED_AHEAD = 2048
 _PASS_OR_FAIL = np.array([[0.0, -np.inf]])
-
-
-class Queries:
-    """Some rows of a table that has every compared column."""
-
-    def __init__(self, table: mlw.Table, positions: Array | None = None) -> None:
-        self.table = table
-        self.positions = np.arange(len(table)) if positions is None else positions
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    def __getitem__(self, chosen: Array | slice) -> "Queries":
-        return Queries(self.table, self.positions[chosen])
-
-    def values(self, name: str) -> Array:
-        return np.asarray(raw(self.table, name)[self.positions])
-
-    def weights(self, attributes: Sequence[Attribute]) -> Array:
-        """For each query, the sum of the weights of the attributes that it gives."""
-        total = np.zeros(len(self))
-        for name, _, measure in attributes:
-            given = self.table.remember(
-                ("cbr given", name), lambda: is_given(raw(self.table, name))
-            )  # noqa: B023
-            total += measure.weight * given[self.positions]
-        return total
-
-    def each(self) -> mlw.EachRow:
-        return mlw.EachRow(self.table, self.positions)
 
 
 class _Part(NamedTuple):
@@ -81,9 +53,8 @@ class Segment:
     ) -> None:
         self.attributes = attributes
         self.table = table
-        self._is_whole = rows is None
-        self.rows = np.arange(len(table)) if rows is None else rows
-        self.numbers = self.rows if numbers is None else numbers
+        self._rows = rows
+        self._numbers = numbers
         self._scorers: dict[str, Callable[[Array], Array]] = {}
         self._filters: dict[mlw.Formula, _Part] = {}
         self._grids: dict[tuple[mlw.Formula, ...], Grid] = {}
@@ -91,11 +62,36 @@ class Segment:
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.table if self._rows is None else self._rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rows = None if self._is_whole else self.rows
-        return Segment, (self.attributes, self.table, rows, self.numbers)
+        return Segment, (self.attributes, self.table, self._rows, self._numbers)
+
+    @cached_property
+    def rows(self) -> Array:
+        return self.rows_at(np.arange(len(self)))
+
+    @property
+    def numbers(self) -> Array:
+        return self.rows if self._numbers is None else self._numbers
+
+    def rows_at(self, positions: Array) -> Array:
+        return positions if self._rows is None else self._rows[positions]
+
+    def numbers_at(self, positions: Array) -> Array:
+        return self.rows_at(positions) if self._numbers is None else self._numbers[positions]
+
+    def positions_of(self, rows: Array) -> Array:
+        """Where these rows of the table are; -1 for one that is not here."""
+        if self._rows is None:
+            return np.where((rows >= 0) & (rows < len(self)), rows, -1)
+        return _places(self._rows, rows)
+
+    def numbered(self, numbers: Array) -> Array:
+        """Where the cases of these numbers are; -1 for one that is not here."""
+        return (
+            self.positions_of(numbers) if self._numbers is None else _places(self._numbers, numbers)
+        )
 
     def subset(self, chosen: Array) -> "Segment":
         part = Segment(self.attributes, self.table, self.rows[chosen], self.numbers[chosen])
@@ -169,8 +165,12 @@ class Segment:
         assert table is not None
         return np.asarray(table[0, part.column] == 0)
 
+    def is_costly(self, condition: mlw.Formula) -> bool:
+        """Whether each query would have to test the condition on very many values."""
+        return len(self) > _MOST_TESTED_AHEAD and self._filter(condition).width > _MOST_TESTED_AHEAD
+
     def _own(self, column: Array) -> Array:
-        return column if self._is_whole else column[self.rows]
+        return column if self._rows is None else column[self._rows]
 
     def _codes(self, codes: Array) -> Array:
         return np.ascontiguousarray(self._own(codes), np.int32)
@@ -199,9 +199,11 @@ class Segment:
 
         def ask_row(queries: Queries) -> tuple[Array, Array]:
             values, rows = queries.values(name), np.full(len(queries), np.nan)
-            given = is_given(values)
+            present = is_given(values)
             different: dict[Any, int] = {}
-            rows[given] = [different.setdefault(v, len(different)) for v in values[given].tolist()]
+            rows[present] = [
+                different.setdefault(v, len(different)) for v in values[present].tolist()
+            ]
             return rows, self._look_up(attribute, np.array(list(different), values.dtype))
 
         if type(attribute.measure) is Equal:
@@ -242,7 +244,7 @@ class Segment:
             examples = mlw.Table({fields[0]: levels.extend_constant(None, 1)})
             column = self._codes(np.where(codes < 0, len(levels), codes))
         else:
-            examples = table if self._is_whole else table.take(self.rows)
+            examples = table if self._rows is None else table.take(self._rows)
             column = np.arange(len(self), dtype=np.int32)
         read = condition.fields_of("query")
 
@@ -278,6 +280,14 @@ class Segment:
             if key not in self._grids:
                 self._grids[key] = Grid(_records(parts), [part.column for part in parts])
         return self._grids[key]
+
+
+def _places(ascending: Array, wanted: Array) -> Array:
+    """Where each wanted value is; -1 if it is not there."""
+    if not len(ascending):
+        return np.full(len(wanted), -1)
+    places = np.minimum(np.searchsorted(ascending, wanted), len(ascending) - 1)
+    return np.where(ascending[places] == wanted, places, -1)
 
 
 def _records(parts: list[_Part]) -> Array:

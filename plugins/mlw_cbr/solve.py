@@ -13,7 +13,7 @@ from mlw_cbr.cbr import Cbr
 from mlw_cbr.columns import conformed
 from mlw_cbr.model import CaseBase
 from mlw_cbr.options import fields_read
-from mlw_cbr.segment import Queries
+from mlw_cbr.queries import Queries
 from mlw_cbr.solving import FINDINGS, Solving, answer_columns, query_columns, solution_column
 
 _MOST_TRACED = 1000
@@ -55,7 +55,9 @@ class Solve(mlw.Block):
 
     def _check_queries(self, checker: mlw.Checker, cbr: Cbr) -> None:
         recipe, read = cbr.data.recipe, fields_read(cbr.formulas, "query")
-        asked = conformed(self.queries, cbr.data, ())
+        used = cbr.data.columns if cbr.learns else [*cbr.measures, *read]
+        shared = [name for name in used if name in self.queries and name in cbr.data]
+        asked = conformed(self.queries, cbr.data, [n for n in shared if n not in cbr.target_names])
         derived = [name for name, _ in recipe.derive]
         if not any(name in asked or name in derived for name in cbr.measures):
             near = checks.misspelt(asked, cbr.data, list(cbr.measures))

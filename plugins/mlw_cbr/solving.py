@@ -14,7 +14,7 @@ from mlw_cbr.columns import Cells, cells_of, plain, stacked
 from mlw_cbr.cycle import Cycle, Method
 from mlw_cbr.library import Change, Found, Library
 from mlw_cbr.memory import Memory
-from mlw_cbr.segment import Queries
+from mlw_cbr.queries import Queries
 
 FINDINGS = ("similarity", "cases", "similarities", "retained", "status", "conflict")
 _BATCH = 2048

@@ -173,7 +173,7 @@ class Store:
         if layout["id"] != self.id:
             faults.append(f"its `id` is {mlw.show(layout['id'])}")
         if faults:
-            hint = "use a new store; `mlw cases list --learned` and `add` carry cases over"
+            hint = "undo the change, or name a new store; `mlw cases` can list and add its cases"
             raise self._problem(f"has other columns: {'; '.join(faults[:3])}", hint)
 
     def _damaged(self) -> mlw.Problem:

@@ -1,5 +1,6 @@
 """What `cbr` and `solve` show."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -11,7 +12,7 @@ from mlw_cbr.columns import Attribute
 
 _MOST_CASES = 12
 _MOST_ATTRIBUTES = 8
-_MOST_LINES_IN_A_BOX = 6
+_MOST_LINES_IN_A_BOX = 5
 _EXPLAINED = 10
 
 
@@ -58,10 +59,7 @@ def path_diagram(steps: pl.DataFrame, status: str) -> mlw.Diagram:
     rows = steps.filter(pl.col("query") == 0).to_dicts()
     for name, group in groupby(rows, key=lambda row: row["step"]):
         own = list(group)
-        lines = [
-            row["what"].partition(": fails ")[0] + ": fails" * (": fails " in row["what"])
-            for row in own
-        ]
+        lines = [_short(row["what"]) for row in own]
         if len(lines) > _MOST_LINES_IN_A_BOX:
             lines[_MOST_LINES_IN_A_BOX - 2 : -1] = ["…"]
         solution = own[-1]["after"] if name in ("reuse", "revise") else None
@@ -69,6 +67,10 @@ def path_diagram(steps: pl.DataFrame, status: str) -> mlw.Diagram:
         names.append(name)
     title = f"The first query's path: {status.replace('_', ' ')}"
     return mlw.Diagram(title, boxes, range(-1, len(boxes) - 1), [""] * len(boxes), names)
+
+
+def _short(what: str) -> str:
+    return re.sub(r"(?s)(?<=: fails) .*", "", what).replace(", similarity", ":")
 
 
 def story(steps: pl.DataFrame, shares: pl.DataFrame) -> Iterator[mlw.View]:
