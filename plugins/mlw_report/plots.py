@@ -29,7 +29,7 @@ _SETTINGS: Any = {
     **{key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"},
     "svg.fonttype": "none",
     "svg.hashsalt": "mlw",
-    "font.size": 10,
+    "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#c5cbd4",
