@@ -1,8 +1,22 @@
 """Neural networks."""
 
 import mlflowlang as mlw
+from mlw_neural import transfers
+from mlw_neural.bam import Bam
+from mlw_neural.hopfield import Hopfield
+from mlw_neural.mlp import Mlp
+from mlw_neural.perceptron import Perceptron
+from mlw_neural.search import HopfieldSearch
+from mlw_neural.som import Som
 
 
 @mlw.hookimpl
 def mlw_register(registry: mlw.Registry) -> None:
-    pass
+    registry.block("perceptron", Perceptron)
+    registry.block("mlp", Mlp)
+    registry.block("som", Som)
+    registry.block("hopfield", Hopfield)
+    registry.block("hopfield_search", HopfieldSearch)
+    registry.block("bam", Bam)
+    for transfer in transfers.BUILT_IN:
+        registry.operator(transfer.__name__.lower(), transfer)

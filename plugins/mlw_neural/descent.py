@@ -1,0 +1,215 @@
+"""Training an `mlp`: its defaults, its epochs, and when they end."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_neural.blas import one_thread
+from mlw_neural.kernels import activation, backpropagation
+from mlw_neural.learning import Watch, contradictions, divergence, relative
+from mlw_neural.mlp import Mlp, MlpModel
+
+_UPDATES = 4_000
+_FEWEST_EPOCHS, _MOST_EPOCHS, _MOST_EPOCHS_WITH_UNTIL = 20, 2_000, 100_000
+_EXPLODED, _WORSENED = 1e8, 10.0
+"""How many times the first loss means divergence: in any epoch, and at the end."""
+_MEASURED_AT_ONCE = 256
+
+
+@dataclass
+class _Progress:
+    """All that changes in training, and so all that a checkpoint holds."""
+
+    rng: np.random.Generator
+    state: Array
+    losses: list[float]
+    """From epoch 0, which is before any learning."""
+    held_out_losses: list[float] = field(default_factory=list)
+    best: Array | None = None
+    best_epoch: int = 0
+    stopped_by: str | None = None
+    seconds: float = 0.0
+
+
+class Descent:
+    def __init__(self, mlp: Mlp, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> None:
+        self.mlp, self.rows, self.rng = mlp, rows, rng
+        self.context = mlw.current_context()
+        self.scaler, self.inputs = mlp.encoded(rows, np.float32)
+        mlp.reserve(len(self.scaler.names))
+        self.given = mlp.given(self.scaler.names)
+        self.sizes = np.array(mlp.sizes(len(self.scaler.names)))
+        self.regress = rows.schema.task == "regress"
+        self.centre, self.spread = 0.0, 1.0
+        if self.regress and mlp.scale and not any(self.given):
+            self.centre, self.spread = float(rows.y.mean()), float(rows.y.std()) or 1.0
+        with np.errstate(all="ignore"):
+            self.targets = ((rows.y - self.centre) / self.spread).astype(np.float32)
+        self.weights = relative(weights).astype(np.float32)
+        self.taught, self.held_out = self._split()
+        self.transfer = activation.address_of(mlp.transfer, np.float32)
+
+        count = len(self.taught)
+        usual = min(256, max(32, count // 256))
+        self.batch = count if mlp.batch == "all" else min(count, mlp.batch or usual)
+        self.batches = math.ceil(count / self.batch)
+        self.limit = min(_MOST_EPOCHS, max(_FEWEST_EPOCHS, _UPDATES // self.batches))
+        if mlp.epochs is not None:
+            self.limit = mlp.epochs
+        self.horizon = self.limit
+        """The epochs over which the default rate falls."""
+        if mlp.until and mlp.epochs is None:
+            self.limit = min(_MOST_EPOCHS_WITH_UNTIL, 100 * self.limit)
+        self.decay = np.zeros(sum((i + 1) * u for i, u in pairwise(self.sizes)), np.float32)
+        for layer in self._layers(self.decay):
+            layer[:-1] = self._usual_l2() if mlp.l2 is None else mlp.l2
+
+    def run(self) -> MlpModel:
+        context = self.context
+        with one_thread():
+            resumed = context.resumed()
+            now = _Progress(**resumed) if resumed else self._start()
+            watch = Watch(self.mlp.until, self.limit, now.seconds)
+            while not now.stopped_by:
+                self._advance(now, watch)
+                context.checkpoint(lambda: vars(now) | {"seconds": watch.seconds})
+                if not now.stopped_by and context.stopping:
+                    break
+            return self._finish(now)
+
+    def _usual_l2(self) -> float:
+        if self.mlp.optimizer == "sgd" or (self.mlp.until and "loss" in self.mlp.until.uses):
+            return 0.0
+        return min(1e-3, 1 / len(self.taught))
+
+    def _rate(self, epoch: int) -> float:
+        if self.mlp.rate:
+            return self.mlp.rate
+        # Wide layers and small batches need smaller steps.
+        first = 0.01 if self.mlp.optimizer == "adam" else 0.03
+        first *= min(1, (64 / self.sizes[1:].max()) ** 0.5) * min(1, self.batch / 4) ** 0.5
+        if self.mlp.optimizer == "sgd":
+            first *= min(1, self.batch / 32 if self.batches > 8 else 1)
+        floor = 0.1 if self.limit > self.horizon else 0
+        return float(first * max(floor, 1 - (epoch - 1) / max(1, self.horizon)))
+
+    def _split(self) -> tuple[Array, Array]:
+        """The rows to learn from, and those held out, which are spread evenly over the targets."""
+        count, share = len(self.rows), self.mlp.validation
+        is_held = np.zeros(count, bool)
+        if share and count > 1:
+            held = min(count - 1, max(1, round(share * count)))
+            by_target = np.lexsort((self.rng.random(count), self.targets))
+            is_held[by_target[((np.arange(held) + 0.5) * count / held).astype(int)]] = True
+        return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+    def _layers(self, parameters: Array) -> list[Array]:
+        """Views of each layer's weights, with its biases as a last row."""
+        shapes = [(inputs + 1, units) for inputs, units in pairwise(self.sizes)]
+        parts = np.split(parameters, np.cumsum([rows * units for rows, units in shapes])[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+    def _start(self) -> _Progress:
+        state = np.zeros((3, len(self.decay)), np.float32)
+        weights, biases = self.given
+        for at, layer in enumerate(self._layers(state[0])):
+            bound = math.sqrt(6 / sum(layer.shape))
+            layer[:-1] = (
+                weights[at] if weights else self.rng.uniform(-bound, bound, layer[:-1].shape)
+            )
+            if biases:
+                layer[-1] = biases[at]
+        now = _Progress(self.rng, state, [self._loss(state, self.taught)])
+        if not math.isfinite(now.losses[0]):
+            hint = "use smaller numbers" if self.mlp.scale else "leave out `scale = false`"
+            raise mlw.Problem("the network's sums overflow before it has learned anything", hint)
+        self._validate(now)
+        now.stopped_by = None if self.limit else "epochs"
+        return now
+
+    def _pass(self, state: Array, order: Array, batch: int, rate: float, steps: int) -> float:
+        """The mean loss, in the target's own units."""
+        data = self.inputs, self.targets, self.weights, self.regress
+        rule = self.decay, self.mlp.optimizer == "adam", rate, self.mlp.momentum, steps
+        total = backpropagation.epoch(state, self.sizes, self.transfer, *data, order, batch, *rule)
+        return total * self.spread * self.spread / (float(self.weights[order].sum()) or 1)
+
+    def _loss(self, state: Array, rows: Array) -> float:
+        return self._pass(state, rows, _MEASURED_AT_ONCE, 0.0, 0)
+
+    def _advance(self, now: _Progress, watch: Watch) -> None:
+        epoch, order = len(now.losses), self.mlp.order(self.taught, now.rng)
+        steps = (epoch - 1) * self.batches
+        loss = self._pass(now.state, order, self.batch, self._rate(epoch), steps)
+        self._require_sane(now, epoch, loss, _EXPLODED)
+        if watch.is_met(epoch, loss):
+            # That loss was gathered while the weights changed. The network as it is must pass too.
+            loss = self._loss(now.state, self.taught)
+            now.stopped_by = "until" if watch.is_met(epoch, loss) else None
+        now.losses.append(loss)
+        self._validate(now)
+        if now.best is not None and epoch - now.best_epoch >= self.mlp.patience:
+            now.stopped_by = now.stopped_by or "validation"
+        if epoch >= self.limit:
+            now.stopped_by = now.stopped_by or "epochs"
+        watch.announce(epoch, loss)
+
+    def _validate(self, now: _Progress) -> None:
+        if len(self.held_out):
+            losses = now.held_out_losses
+            losses.append(self._loss(now.state, self.held_out))
+            if now.best is None or losses[-1] < losses[now.best_epoch]:
+                now.best, now.best_epoch = now.state[:1].copy(), len(losses) - 1
+
+    def _require_sane(self, now: _Progress, epoch: int, loss: float, growth: float) -> None:
+        is_bounded = loss <= growth * max(now.losses[0], self.spread * self.spread)
+        if not (is_bounded and np.isfinite(now.state).all()):
+            raise divergence(epoch, self._rate(1), self.mlp.scale)
+
+    def _finish(self, now: _Progress) -> MlpModel:
+        epochs, losses = len(now.losses) - 1, [*now.losses[:-1], self._loss(now.state, self.taught)]
+        kept = now.state if now.best is None else now.best
+        loss = losses[-1] if now.best is None else self._loss(kept, self.taught)
+        self._require_sane(now, epochs, losses[-1], _WORSENED if now.stopped_by else _EXPLODED)
+        layers = self._layers(kept[0].astype(np.float64))
+        layers[-1] *= self.spread
+        layers[-1][-1] += self.centre
+        weights, biases = [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
+        if not epochs:
+            # In float32 the given numbers would be rounded, which a step unit could notice.
+            weights, biases = self.given[0] or weights, self.given[1] or biases
+        transfer = self.mlp.transfer
+        model = MlpModel(
+            scaler=self.scaler, weights=weights, biases=biases, transfer=transfer, reading="odds"
+        )
+        history = {"epoch": np.arange(epochs + 1), "loss": np.array(losses)}
+        if now.held_out_losses:
+            history["validation_loss"] = np.array(now.held_out_losses)
+        model.outputs = {
+            "epochs": epochs,
+            "loss": loss,
+            "stopped_by": now.stopped_by or "request",
+            "weights": lambda: mlw.from_python(weights),
+            "biases": lambda: mlw.from_python(biases),
+            "history": lambda: mlw.Table(history),
+        }
+        if epochs and now.stopped_by and not self.context.inner:
+            self._remark(now, loss)
+        return model
+
+    def _remark(self, now: _Progress, loss: float) -> None:
+        if now.best is not None:
+            self.context.note(f"kept epoch {now.best_epoch:,}, with the lowest validation loss")
+        if loss > 1.01 * now.losses[0]:
+            message = f"training diverged: the loss rose from {now.losses[0]:.3g} to {loss:.3g}"
+            self.context.warn(message, "try a lower `rate`", at="rate")
+        elif self.mlp.until and now.stopped_by == "epochs":
+            message = f"`until` was not met in {mlw.counted(self.limit, 'epoch')}"
+            hint = contradictions(self.rows) or "allow more `epochs` or `hidden` units"
+            self.context.warn(message, hint, at="until")
+        elif clash := contradictions(self.rows):
+            self.context.note(clash)

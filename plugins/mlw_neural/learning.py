@@ -1,0 +1,167 @@
+"""What the networks that learn from a table have in common."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+import mlflowlang as mlw
+from mlflowlang import Array
+
+M = TypeVar("M", bound=mlw.Model)
+MOST_STEPS = 10**9
+"""The limit of any count of epochs, generations or restarts."""
+
+
+@dataclass(frozen=True)
+class Epoch(mlw.Event):
+    name = "net.epoch"
+    epoch: int
+    loss: float
+
+
+@dataclass(kw_only=True)
+class Learned(mlw.Model):
+    """A model that brings the outputs of its training, which are not saved with it."""
+
+    def __post_init__(self) -> None:
+        self.outputs: dict[str, Any] = {}
+
+
+class NetworkLearner(mlw.Learner):
+    releases_gil = True
+
+    scale: bool = Field(
+        True, description="Standardise numbers, except columns of only 0 and 1, or -1 and 1."
+    )
+
+    def outputs_of(self, model: Learned, rows: mlw.Rows) -> dict[str, Any]:
+        return model.outputs
+
+    def encoded(self, rows: mlw.Rows, dtype: type[np.floating]) -> tuple[mlw.Scaler, Array]:
+        with np.errstate(all="ignore"):
+            scaler = mlw.Scaler.fit(rows, self.scale)
+            inputs = scaler.transform(rows, dtype)
+        if not scaler.names:
+            raise mlw.Problem("no feature has a value in the rows to learn from", at="data")
+        is_sound = np.isfinite([scaler.spread, inputs.min(axis=0), inputs.max(axis=0)]).all(axis=0)
+        if not is_sound.all():
+            name = scaler.names[is_sound.argmin()]
+            hint = "divide it by a constant with `derive`"
+            raise mlw.Problem(f'the numbers in "{name}" are too large for a network', hint)
+        return scaler, inputs
+
+
+class EpochLearner(NetworkLearner):
+    """Learns by passing over its rows again and again."""
+
+    formula_names = ("epoch", "loss", "seconds")
+
+    until: mlw.Formula | None = Field(
+        None, description="A condition to stop at, on `epoch`, `loss` and `seconds`."
+    )
+    shuffle: bool = Field(True, description="Take the rows in a new order in each epoch.")
+
+    def check(self, checker: mlw.Checker) -> None:
+        super().check(checker)
+        if self.until:
+            names = dict.fromkeys(self.formula_names, mlw.Batch(np.empty(0)))
+            checker.formula(self.until, names, "holds")
+
+    def is_repeatable(self) -> bool:
+        return not (self.until and "seconds" in self.until.uses)
+
+    def order(self, rows: Array, rng: np.random.Generator) -> Array:
+        return rng.permutation(rows) if self.shuffle else rows
+
+
+class Watch:
+    """Tells the run of each epoch, and tests `until`."""
+
+    def __init__(self, until: mlw.Formula | None, limit: int, seconds: float = 0.0) -> None:
+        self.context = mlw.current_context()
+        self.until = until
+        self.limit = limit
+        self._started = time.monotonic() - seconds
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def is_met(self, epoch: int, loss: float) -> bool:
+        if not self.until:
+            return False
+        now = {"epoch": epoch, "loss": loss, "seconds": self.seconds}
+        names = {name: mlw.Batch(np.array([value], float)) for name, value in now.items()}
+        return bool(self.until.holds(names)[0])
+
+    def announce(self, epoch: int, loss: float) -> None:
+        if self.context.listening:
+            self.context.emit(Epoch(epoch, loss))
+            self.context.progress(epoch, self.limit, "epochs", f"loss {loss:.4g}")
+
+
+def relative(weights: Array) -> Array:
+    """Row weights with a mean of 1, so that their scale does not act as a learning rate."""
+    if not (np.isfinite(weights).all() and weights.min(initial=0) >= 0 and weights.any()):
+        raise mlw.Problem("row weights must be finite, not negative, and not all 0")
+    return np.asarray(weights / weights.mean(), np.float64)
+
+
+def divergence(epoch: int, rate: float, scaled: bool) -> mlw.Problem:
+    return mlw.Problem(
+        f"training diverged in epoch {epoch:,}: the loss grows, because `rate` is too high",
+        f"try a `rate` well below {rate:.3g}" + ("" if scaled else ", or `scale = true`"),
+        at="rate",
+    )
+
+
+def contradictions(rows: mlw.Rows) -> str | None:
+    """Says how many rows share all their features with a row of another class, if any do."""
+    if rows.schema.task != "classify":
+        return None
+    features, targets = (
+        pl.struct(variable.name for variable in group)
+        for group in (rows.schema.features, rows.schema.targets)
+    )
+    clashes = rows.table.frame.select(targets.n_unique().over(features) > 1).to_series().sum()
+    if not clashes:
+        return None
+    return f"{clashes:,} rows contradict each other, with the same features but different targets"
+
+
+def model_of(result: mlw.Result, kind: type[M]) -> M:
+    assert result.fitted is not None
+    assert isinstance(result.fitted.model, kind)
+    return result.fitted.model
+
+
+def is_floats(array: Any, *shape: int) -> bool:
+    """For checking a stored model."""
+    is_array = isinstance(array, np.ndarray) and array.dtype == np.float64
+    return is_array and array.shape == shape and bool(np.isfinite(array).all())
+
+
+def scaler_fits(scaler: mlw.Scaler, schema: mlw.Schema) -> bool:
+    """Whether a stored scaler can encode these features."""
+    width = len(scaler.names)
+    if not all(is_floats(a, width) for a in (scaler.centre, scaler.spread, scaler.fill)):
+        return False
+    if any(a.shape != (width,) or a.dtype != np.int64 for a in (scaler.feature, scaler.category)):
+        return False
+    found = 0
+    for position, variable in enumerate(schema.features):
+        codes = scaler.category[scaler.feature == position]
+        found += len(codes)
+        if variable.kind != "text" and codes.tolist() != [-1]:
+            return False
+        if variable.kind == "text" and ((codes < 0) | (codes >= len(variable.categories))).any():
+            return False
+    return found == width > 0
+
+
+def damaged() -> mlw.Problem:
+    return mlw.Problem("the model is damaged: its weights do not fit its columns")

@@ -1,0 +1,109 @@
+"""The `som` block."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_neural import drawing
+from mlw_neural.learning import MOST_STEPS, EpochLearner, model_of
+from mlw_neural.maps import MapModel
+
+_MOST_AXES = 16
+
+
+class Som(EpochLearner):
+    """A Kohonen map: a grid of units that spreads over the rows, with like rows near each other.
+
+    With a `target`, each unit is labelled afterwards by its rows. Without one, the prediction is
+    the number of the nearest unit.
+    """
+
+    model = MapModel
+    outputs = {
+        "quantization_error": "The mean distance of a row from its nearest unit, in scaled space.",
+        "topographic_error": "The share of rows whose two nearest units are not neighbours.",
+        "epochs": "How many epochs it trained for.",
+        "units": "A table: `unit`, its place, `rows`, `u_distance` (the mean distance from its "
+        "neighbours), `label`, and its weights in the columns' own units.",
+        "assignments": "A table: `row`, its `unit`, the unit's place, `distance`, and the columns.",
+        "history": "A table: `epoch`, `loss` (the mean distance from the winner), `radius`, `rate`.",
+    }
+
+    target: mlw.Column | None = Field(None, description="A column to label the units with.")  # type: ignore[assignment]
+    grid: list[Annotated[int, Field(ge=1)]] = Field(
+        [8, 5], min_length=1, max_length=_MOST_AXES, description="The units along each axis."
+    )
+    topology: Literal["square", "hex"] = Field("square", description='"hex" needs two axes.')
+    neighbourhood: Literal["gaussian", "bubble", "mexican_hat"] = Field(
+        "gaussian", description="How a winner's pull falls off over the grid."
+    )
+    radius: float | None = Field(
+        None,
+        ge=0,
+        le=1e9,
+        description="That of the neighbourhood at the start; by default a third of the longest "
+        "axis. With 0 only the winner moves, which is plain competitive learning.",
+    )
+    final_radius: float | None = Field(
+        None,
+        ge=0,
+        le=1e9,
+        description="What it shrinks to, by default 0.7 to 1. Less fits the rows more closely, "
+        "and keeps less of their order.",
+    )
+    rate: float = Field(
+        0.5, gt=0, le=1, description="The share of the way that a winner moves, at the start."
+    )
+    epochs: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_STEPS,
+        description="Passes over the rows. By default enough for 10,000 steps, or 100 for each unit.",
+    )
+
+    def reserve(self, inputs: int) -> None:
+        units = math.prod(self.grid)
+        size = units * 32 * (inputs + len(self.grid) + 4)
+        mlw.reserve(size, f"a map of {units:,} units", at="grid")
+
+    def check(self, checker: mlw.Checker) -> None:
+        super().check(checker)
+        if self.topology == "hex" and len(self.grid) != 2:
+            checker.error('a "hex" grid has two axes', "write `grid = [8, 5]`, say", at="grid")
+        self.reserve(len(self.rows.schema.features))
+
+    def fit(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> MapModel:
+        from mlw_neural.organising import organise
+
+        return organise(self, rows, weights, rng)
+
+    def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
+        units = result["units"]
+        yield mlw.Facts(
+            {
+                "quantization error": result["quantization_error"],
+                "topographic error": result["topographic_error"],
+                "units with rows": f"{np.count_nonzero(units.values('rows')):,} of {len(units):,}",
+            }
+        )
+        busiest = units.take(np.argsort(-units.values("rows"), kind="stable"))
+        yield mlw.Listing(busiest.without(["u_distance"]), "The busiest units", rows=4)
+
+    def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
+        model, units = model_of(result, MapModel), result["units"]
+        # Axes past the second are shown as slices, one under another.
+        shape, counts = (-1, self.grid[0]), units.values("rows")
+        marks = None
+        if self.rows.schema.task == "classify":
+            labels = np.array([mlw.class_name(label) for label in units.series("label")])
+            marks = np.where(counts > 0, labels, "").reshape(shape).tolist()
+        distances = units.values("u_distance").reshape(shape)
+        title = "U-matrix: dark ridges part the clusters"
+        yield mlw.Heatmap(title, distances, hexagonal=model.hexagonal, marks=marks)
+        yield mlw.Heatmap("Rows in each unit", counts.reshape(shape), hexagonal=model.hexagonal)
+        yield from drawing.curve(result["history"], "Loss", "distance from the winner", "loss")
