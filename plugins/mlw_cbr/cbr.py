@@ -16,7 +16,7 @@ from mlw_cbr.measures import Equal, Linear
 from mlw_cbr.memory import Memory
 from mlw_cbr.model import CaseBase
 from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, fields_read, formulas_of
-from mlw_cbr.store import Revision, Store, confined
+from mlw_cbr.store import Store, confined
 from mlw_cbr.text_measures import Text
 
 _FEWEST_WORDS_IN_FREE_TEXT = 5
@@ -110,15 +110,18 @@ class Cbr(mlw.Learner):
         if "k" in self.retrieve.model_fields_set and self.retrieve.k > len(self.rows):
             message = f"`k` is {self.retrieve.k}, but there are only {len(self.rows):,} cases"
             checker.warn(message, "all are retrieved", at=("retrieve", "k"))
-        if self.maintain and not all(t.categorical for t in self.rows.schema.targets):
+        targets = self.rows.schema.targets
+        if self.maintain and not all(t.categorical for t in targets):
             hint = 'give it `task = "classify"` if the numbers stand for classes'
             checker.error("`maintain` needs a target of classes", hint, at="maintain")
+        if self.revise and any(t.kind == "boolean" and not t.categorical for t in targets):
+            checker.error("a mean of true and false cannot be revised or retained", at="task")
         self._check_formulas(checker)
         if self.retain and self.retain.store:
             with checker.at(*_STORE):
                 path = confined(checker.base, self.retain.store)
                 if checker.name and not checker.errors:
-                    self._store(path).read(Revision())
+                    self._store(path).verify()
 
     def _check_formulas(self, checker: mlw.Checker) -> None:
         """Queries may have columns of their own, which are known only where they are given."""

@@ -87,7 +87,7 @@ def _steps(cycle: Cycle, query: int) -> Iterator[tuple[str, str, str | None, str
             yield "reuse", f"adapt case {case}", original, _solution(candidates.table, names, row)
     used = int((cycle.proposal.weights[query] > 0).sum())
     if not used:
-        yield "reuse", "a value that adapting needs is missing", None, None
+        yield "reuse", "adapting gives no solution", None, None
     elif len(ids) > 1 or not cycle.method.reuse.adapt:
         ways = {"vote" if target.categorical else "mean" for target in cycle.method.targets}
         what = f"{' and '.join(sorted(ways))} of {used} cases"

@@ -58,7 +58,8 @@ class Grid:
         """Fill the heaps as `scan` does. Returns the queries that it could not narrow down."""
         floors, is_left = best[:, 0].copy(), np.ones(len(asked), bool)
         if len(self._axes):
-            layout = self._axes, self._bins, self._edges, self._starts, self._members
+            patience = len(self._members) // _PATIENCE
+            layout = self._axes, self._bins, self._edges, self._starts, self._members, patience
             _search_each(attributes, asked, barred, best, cases, layout, is_left)
         left = np.flatnonzero(is_left)
         # Whatever was found of their k best bounds the scan from below.
@@ -175,7 +176,7 @@ def _search(
     attributes: Array, asked: Array, barred: Array, best: Array, cases: Array, layout: Any
 ) -> bool:
     """Depth first through the bins, for one query. False if it runs out of patience."""
-    axes, bins, edges, starts, members = layout
+    axes, bins, edges, starts, members, patience = layout
     losses, order = np.empty((len(axes), _MOST_BINS)), np.empty((len(axes), _MOST_BINS), np.int64)
     for axis in range(len(axes)):
         a = axes[axis]
@@ -185,7 +186,7 @@ def _search(
     bounds, known = np.zeros(len(axes)), np.zeros(len(attributes))
     for a in range(len(attributes)):
         bounds[0] += 0.0 if math.isnan(asked[a]) else attributes[a].most * (1 + _ROUNDING)
-    depth, patience = 0, len(members) // _PATIENCE
+    depth = 0
     while depth >= 0 and patience > 0:
         turn = tried[depth]
         if turn == bins[depth] or bounds[depth] - losses[depth, turn] < best[0]:

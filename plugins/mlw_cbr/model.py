@@ -125,8 +125,8 @@ class CaseBase(mlw.Model):
         state["method"] = {
             f.name: getattr(self.method, f.name) for f in dataclasses.fields(self.method)
         }
-        if "memory" in vars(self):
-            library = self.memory.library
+        library = self.memory.library if "memory" in vars(self) else None
+        if library is not None and (len(library.layers) > 1 or library.layers[0].gone is not None):
             state["saved_changes"] = {"gone": library.layers[0].gone, "places": library.places}
             if len(library.layers) > 1:
                 added = merged(library.layers[1:]).segment

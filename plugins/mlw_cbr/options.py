@@ -12,7 +12,7 @@ class Retrieve(mlw.Options):
     where: mlw.Formula | None = Field(
         None, description="A condition on `case` and `query`; other cases are never retrieved."
     )
-    at_least: float = Field(0, ge=0, le=1, description="The lowest similarity that is retrieved.")
+    at_least: float = Field(0.0, ge=0, le=1, description="The lowest similarity that is retrieved.")
 
 
 class Reuse(mlw.Options):

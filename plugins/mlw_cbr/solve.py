@@ -114,7 +114,8 @@ class Solve(mlw.Block):
             context.warn(f"no compared column has a value in {rows}", at="queries")
         if not method.revise and (unfit := answers["status"].eq("rejected").sum()):
             count = mlw.counted(int(unfit), "query", "queries")
-            context.warn(f"a value that `adapt` needs is missing for {count}", at="queries")
+            hint = "a value that it reads is missing, or it is undefined there"
+            context.warn(f"`adapt` gives no solution for {count}", hint, at="queries")
         if method.retain and not method.revise:
             context.note("nothing is retained: only solutions that pass `revise` are learned")
         elif method.retain and (learned := int(answers["retained"].sum())):

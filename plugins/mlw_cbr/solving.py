@@ -1,6 +1,7 @@
 """The full cycle over a table of queries, in order."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -48,6 +49,12 @@ class Batch(NamedTuple):
     tests: Array | None
     steps: list[explaining.Step]
     shares: mlw.Table | None
+
+
+class _Lesson(NamedTuple):
+    cycle: Cycle
+    offers: dict[int, Cells]
+    admitted: retain.Admitted
 
 
 def _batch_of(cycle: Cycle, first: int, traced: int) -> Batch:
@@ -136,30 +143,41 @@ class Solving:
         return context.map(work, batches)
 
     def _learning(self) -> Iterator[Batch]:
-        method, size = self._method, retain.FIRST_WINDOW
+        """Queries go in batches within which none would retrieve another, were it retained.
+
+        While nothing new is being learned, a whole window is tried in the hope that this lasts.
+        """
+        method, size, is_quiet = self._method, retain.FIRST_WINDOW, False
+        is_free = not any(f.is_costly(("case", "query", "solution")) for f in method.formulas)
         while (first := self.done) < len(self._queries):
-            library = self._library
-            window = Queries(
-                self._queries.table.take(self._queries.positions[first : first + size])
-            )
-            nearest = method.nearest(library, window)
-            is_full = nearest.positions.shape[1] == method.retrieve.k
-            limits = np.minimum(nearest.similarities[:, -1] * is_full, method.merge_above)
-            taken = retain.independent(library, window, limits)
-            nearest = Found(nearest.positions[:taken], nearest.similarities[:taken])
-            cycle = Cycle(method, library, window[:taken], nearest, self._traced - first)
-            batch = _batch_of(cycle, first, self._traced)
-            if len(solved := np.flatnonzero(cycle.is_solved)):
-                solutions = cycle.solutions.take(solved).frame.to_dict()
-                cases = cells_of(window.table.take(solved).with_columns(solutions), library.data)
-                self._library, changes, admissions = retain.admit_batch(
-                    method, library, cases, False
-                )
-                self._changes += changes
-                self._offers.update(zip((first + solved).tolist(), cases, strict=True))
-                self.admissions.update(zip((first + solved).tolist(), admissions, strict=True))
-            size = retain.next_window(taken)
-            yield batch
+            rows = self._queries.positions[first : first + size]
+            window = Queries(self._queries.table.take(rows))
+            nearest, lesson = method.nearest(self._library, window), None
+            if is_quiet and is_free:
+                with suppress(mlw.Problem):  # It may come of a case that is about to be outranked.
+                    lesson = self._lesson(window, nearest, len(window))
+            if lesson is None or lesson.admitted.changes:
+                is_full = nearest.positions.shape[1] == method.retrieve.k
+                limits = np.minimum(nearest.similarities[:, -1] * is_full, method.merge_above)
+                taken = retain.independent(self._library, window, limits)
+                lesson = self._lesson(window, nearest, taken)
+            cycle, offers, (self._library, changes, admissions) = lesson
+            self._changes += changes
+            self._offers |= offers
+            self.admissions.update(zip(offers, admissions, strict=True))
+            size, is_quiet = retain.next_window(len(cycle.queries)), not changes
+            yield _batch_of(cycle, first, self._traced)
+
+    def _lesson(self, window: Queries, nearest: Found, count: int) -> _Lesson:
+        """What the first queries of the window would teach."""
+        method, library = self._method, self._library
+        nearest = Found(nearest.positions[:count], nearest.similarities[:count])
+        cycle = Cycle(method, library, window[:count], nearest, self._traced - self.done)
+        solved = np.flatnonzero(cycle.is_solved)
+        solutions = cycle.solutions.take(solved).frame.to_dict()
+        cases = cells_of(window.table.take(solved).with_columns(solutions), library.data)
+        offers = dict(zip((self.done + solved).tolist(), cases, strict=True))
+        return _Lesson(cycle, offers, retain.admit_batch(method, library, cases, keep_ids=False))
 
     def _announce(self, batch: Batch, context: mlw.Context) -> None:
         names = self._method.target_names
@@ -200,7 +218,7 @@ class Solving:
         if latest is self._snapshot:
             return self._library, self._changes
         # Others have written since the snapshot, perhaps the same cases.
-        admitted = retain.admit(self._method, latest, list(self._offers.values()), False)
+        admitted = retain.admit(self._method, latest, list(self._offers.values()), keep_ids=False)
         for query, admission in zip(self._offers, admitted.admissions, strict=True):
             if self.admissions[query].retained:
                 renamed[self.admissions[query].case] = admission.case

@@ -64,6 +64,12 @@ class Store:
             database.execute("BEGIN")
             return self._news(database, since)
 
+    def verify(self) -> None:
+        """Raises a `Problem` if it is there but cannot be used. Its cases are not read."""
+        if self.path.exists():
+            with self._connected("rw") as database:
+                self._news(database, Revision(), limit=0)
+
     @contextmanager
     def writing(self, since: Revision) -> Iterator[tuple[News, list[Change]]]:
         """Holds off other writers. What is put in the list is on disk when the `with` ends."""
@@ -114,7 +120,7 @@ class Store:
             raise self._problem(message, "upgrade mlflowlang")
         return bool(application)
 
-    def _news(self, database: sqlite3.Connection, since: Revision) -> News:
+    def _news(self, database: sqlite3.Connection, since: Revision, limit: int = -1) -> News:
         if not self._is_started(database):
             return News(Revision(), [], True)
         try:
@@ -124,8 +130,9 @@ class Store:
                 raise self._damaged()
             self._require_layout(json.loads(layout))
             rows = database.execute(
-                "SELECT place, id, cells FROM cases WHERE revision > ? ORDER BY revision, rowid",
-                (0 if is_whole else since.number,),
+                "SELECT place, id, cells FROM cases WHERE revision > ? ORDER BY revision, rowid"
+                " LIMIT ?",
+                (0 if is_whole else since.number, limit),
             )
             changes = [self._change(*row) for row in rows]
         except mlw.Problem:

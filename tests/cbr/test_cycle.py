@@ -1,5 +1,7 @@
 """Reuse, revise and retain, with their events and explanations."""
 
+import signal
+
 import numpy as np
 import polars as pl
 import pytest
@@ -39,7 +41,7 @@ def test_a_case_that_cannot_be_adapted_is_left_out():
     options = "reuse { adapt { price = case.price * query.n / case.n } }"
     run = run_with(options, {"x": [0, 0], "n": [4, None]}, cases=CASES | {"n": [None, 2, None]})
     assert run["out"].select("price", "status").rows() == [(41.0, "proposed"), (None, "rejected")]
-    assert "`adapt` needs is missing for 1 query" in run.diagnostics[-1].message
+    assert "`adapt` gives no solution for 1 query" in run.diagnostics[-1].message
 
 
 def test_at_least_is_inclusive_and_the_best_similarity_is_still_told():
@@ -84,7 +86,8 @@ LEARNING = """retrieve { k = 2 }
 
 def test_a_batch_learns_as_if_its_queries_came_one_by_one():
     rng = np.random.default_rng(0)
-    queries = {"x": rng.integers(-300, 120, 150) / 10}
+    new = rng.integers(-300, 120, 90) / 10
+    queries = {"x": np.concatenate([new[:60], np.tile(new[:5], 8), new[60:], new[60:70]])}
     run = run_with(LEARNING, queries)
     singly = pl.concat(run["base"].solve({"x": [x]}) for x in queries["x"])
     assert run["out"].equals(singly)
@@ -170,3 +173,25 @@ def test_workers_change_no_answer_and_a_stop_keeps_those_so_far():
     stopped = run_with(options, queries, on_event=lambda e: e.name == "cbr.reused" and mlw.STOP)
     assert 0 < len(stopped["out"]) < len(whole)
     assert stopped["out"].equals(whole.head(len(stopped["out"])))
+
+
+def test_an_interrupted_solve_resumes_to_the_same_answers(folder):
+    queries, heard = {"x": np.random.default_rng(0).random(5000) * 20}, []
+
+    def interrupt(event):
+        if event.name == "cbr.retrieved" and event.query == 2500:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_with("", queries, out="out", on_event=interrupt)
+    resumed = run_with("", queries, out="out", resume=True, on_event=heard.append)
+    assert resumed["out"].equals(run_with("", queries)["out"])
+    assert min(event.query for event in heard if event.name == "cbr.retrieved") > 2500
+
+
+def test_a_python_test_of_a_solution_is_called_once():
+    tested = []
+    options = "revise { require = [works(query.n)] }, retain {}"
+    queries = {"x": [1] * 40 + [8, 8], "n": range(42)}
+    run_with(options, queries, functions={"works": lambda n: tested.append(n) or True})
+    assert tested == list(range(42))

@@ -169,6 +169,26 @@ def test_a_base_large_enough_to_be_indexed_gives_the_same(names, where):
     assert_retrieves(reasoner.solve(queries), expected)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_index_and_the_plain_scan_agree_on_many_queries(seed, monkeypatch):
+    from mlw_cbr import grid, segment
+
+    rng = np.random.default_rng(seed)
+    names = ["ramp", *rng.choice([name for name in MEASURES if name != "ramp"], 4, replace=False)]
+    weights = {str(name): float(rng.choice([0.3, 1, 2])) for name in names}
+    cases, queries = random_rows(rng, weights, 3000), random_rows(rng, weights, 300)
+    queries = [query | {"ramp": rng.random() * 12 - 3} for query in queries]
+    source = source_for(weights, 7, list(FILTERS)[seed % 3])
+    scanned = mlw.run_source(source, data={"cases": cases})["base"].retrieve(queries)
+    left, search = [], grid.Grid.search
+    monkeypatch.setattr(segment, "_FEWEST_CASES_FOR_GRID", 1)
+    monkeypatch.setattr(grid, "_PATIENCE", 2)
+    monkeypatch.setattr(grid.Grid, "search", lambda *a: left.append(search(*a)) or left[-1])
+    assert mlw.run_source(source, data={"cases": cases})["base"].retrieve(queries).equals(scanned)
+    assert left
+    assert len(left[0]) < 100
+
+
 @pytest.mark.parametrize("count", [30, 9000])
 def test_retrieval_stays_exact_as_cases_come_and_go(count):
     rng, weights = np.random.default_rng(1), {"ramp": 2, "being": 1, "same": 1}
