@@ -20,6 +20,7 @@ from .diagnostics import (
 )
 from .engine.display import brief as brief
 from .engine.run import Run as Run
+from .expressions.conversion import from_python as from_python, to_python as to_python
 from .expressions.formula import Formula as Formula
 from .expressions.functions.definition import batched as batched
 from .expressions.values import (
@@ -27,10 +28,8 @@ from .expressions.values import (
     Batch as Batch,
     EachRow as EachRow,
     batch_of as batch_of,
-    from_python as from_python,
     show as show,
     subset as subset,
-    to_python as to_python,
 )
 from .limits import reserve as reserve
 from .sdk.blocks import Block as Block, BlockRef as BlockRef, Result as Result
@@ -84,6 +83,7 @@ from .sdk.views import (
     View as View,
     Wheel as Wheel,
 )
+from .sdk.wrapper import Wrapper as Wrapper
 from .tables.columns import Array as Array
 from .tables.reading import (
     ColumnType as ColumnType,
@@ -98,6 +98,8 @@ from .tables.schema import (
     Schema as Schema,
     Variable as Variable,
     class_name as class_name,
+    default_features as default_features,
+    feature_variable as feature_variable,
 )
 from .tables.table import MISSING as MISSING, Recipe as Recipe, Table as Table
 from .tables.writing import DEFUSED_FORMULA as DEFUSED_FORMULA

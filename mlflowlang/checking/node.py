@@ -9,8 +9,9 @@ from mlflowlang.checking.validation import Validation
 from mlflowlang.checking.written import locate, merged
 from mlflowlang.diagnostics import Problem, Span, Unavailable, suggest
 from mlflowlang.expressions import indexing
+from mlflowlang.expressions.conversion import from_python
 from mlflowlang.expressions.formula import Formula
-from mlflowlang.expressions.values import UNKNOWN, Value, from_python
+from mlflowlang.expressions.values import UNKNOWN, Value
 from mlflowlang.sdk.blocks import Block, BlockRef, Result
 from mlflowlang.sdk.checker import Checker
 from mlflowlang.sdk.context import running

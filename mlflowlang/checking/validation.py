@@ -10,7 +10,8 @@ from mlflowlang.checking.messages import faults
 from mlflowlang.checking.shapes import ANY, Shape, positional_keys, shapes_of
 from mlflowlang.checking.written import OperatorCall, locate
 from mlflowlang.diagnostics import OptionPath, Problem, Span, counted
-from mlflowlang.expressions.values import UNKNOWN, list_of, to_python
+from mlflowlang.expressions.conversion import to_python
+from mlflowlang.expressions.values import UNKNOWN, list_of
 from mlflowlang.sdk.blocks import BlockRef
 from mlflowlang.sdk.options import Options
 from mlflowlang.sdk.registry import Registry

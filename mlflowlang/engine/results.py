@@ -9,7 +9,8 @@ import numpy as np
 
 from mlflowlang.checking.node import Node
 from mlflowlang.diagnostics import suggest
-from mlflowlang.expressions.values import Value, as_objects, show, to_python
+from mlflowlang.expressions.conversion import to_python
+from mlflowlang.expressions.values import Value, as_objects, show
 from mlflowlang.sdk.blocks import Block, Result
 from mlflowlang.tables.columns import LOGIC
 from mlflowlang.tables.table import Table

@@ -71,10 +71,33 @@ class Formula:
 
     def conjuncts(self) -> "list[Formula]":
         """The conditions that `and` joins at its top; itself, if there is no `and`."""
-        if not (isinstance(self.node, nodes.Operation) and self.node.symbol == "and"):
+        if self.symbol != "and":
             return [self]
-        sides = [Formula(side, self.environment, self.captured) for side in self.node.children]
-        return [part for side in sides for part in side.conjuncts()]
+        return [part for side in self.operands() for part in side.conjuncts()]
+
+    @property
+    def symbol(self) -> str | None:
+        """The operator at its top, such as "or", "not" or "<", if there is one."""
+        return self.node.symbol if isinstance(self.node, nodes.Operation) else None
+
+    @property
+    def bare_name(self) -> str | None:
+        """The name, if it is nothing but a name."""
+        return self.node.name if isinstance(self.node, nodes.Name) else None
+
+    def operands(self) -> "list[Formula]":
+        """What `symbol` applies to."""
+        children = self.node.children if self.symbol else ()
+        return [Formula(child, self.environment, self.captured) for child in children]
+
+    def text_with(self, texts: Mapping[str, str]) -> str:
+        """Its text, with these in place of the names that they are given for."""
+        source, (start, end), pieces = self.environment.source.text, self.node.span, []
+        for node in self.node.walk():
+            if isinstance(node, nodes.Name) and node.name in texts:
+                pieces += [source[start : node.span.start], texts[node.name]]
+                start = node.span.end
+        return "".join([*pieces, source[start:end]])
 
     def is_costly(self, names: Iterable[str]) -> bool:
         """Whether it calls a block or a Python function on these names."""

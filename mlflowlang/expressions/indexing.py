@@ -7,6 +7,7 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem, counted, suggest
 from mlflowlang.expressions import values
+from mlflowlang.expressions.masking import masked
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, EachRow, Ragged, Value
 from mlflowlang.tables.columns import LOGIC, Array, match_name
 from mlflowlang.tables.table import Table
@@ -64,6 +65,10 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
     if is_list and not any(map(_varies_in_length, subscripts)):
         batched = any(isinstance(value, Batch) for value in (owner, *subscripts))
         return values.lower(_index_lifted(values.lift(owner), subscripts, chosen), batched)
+    if is_list and len(subscripts) == 1 and type(subscripts[0]) is Batch:
+        lifted, mask = values.lift(owner), subscripts[0].array
+        if mask.size and mask.ndim == 2 and mask.shape[1:] == lifted.shape[1:]:
+            return masked(lifted, mask == 1)
     is_ragged = isinstance(owner, Ragged) or (isinstance(owner, EachRow) and owner.are_tables)
     if is_ragged or any(isinstance(s, Batch) for s in subscripts):
         return values.each(lambda item, *at: index(item, at), owner, *subscripts)

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import values
+from mlflowlang.expressions.conversion import to_python
 from mlflowlang.expressions.values import Batch, Ragged, Value, align, lift, logic, numbers
 from mlflowlang.tables.columns import LOGIC, Array
 
@@ -172,7 +173,7 @@ def compare(symbol: str, a: Array, b: Array) -> Array:
         # Records, and lists of lists, are equal or not as wholes.
         if symbol not in ("==", "!="):
             raise _incomparable(a, b) from None
-        pairs = zip(values.to_python(left), values.to_python(right), strict=True)
+        pairs = zip(to_python(left), to_python(right), strict=True)
         result[~gaps] = [COMPARISONS[symbol](*pair) for pair in pairs]
     return values.with_gaps(result, gaps)
 
@@ -220,7 +221,7 @@ def member(a: Array, b: Array) -> Array:
 
 
 def _hashable(item: Value) -> Any:
-    return repr(values.to_python(item)) if isinstance(item, dict | np.ndarray) else item
+    return repr(to_python(item)) if isinstance(item, dict | np.ndarray) else item
 
 
 def _connect(decisive: bool, a: Array, b: Array) -> Array:

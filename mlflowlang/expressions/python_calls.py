@@ -7,6 +7,7 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import values
+from mlflowlang.expressions.conversion import from_python
 from mlflowlang.expressions.functions.definition import Function, is_batched
 from mlflowlang.expressions.scope import Scope
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, Ragged, Value
@@ -77,7 +78,7 @@ def _call(function: Function, keywords: Sequence[str], arguments: Sequence[Value
         raise Problem(
             f"function `{function.name}` raised {type(error).__name__}: {error}"
         ) from error
-    value = values.from_python(result)
+    value = from_python(result)
     if not isinstance(value, values.PLAIN_TYPES):
         message = f"function `{function.name}` returned a Python {type(result).__name__}"
         raise Problem(message, "return a number, text, a list or a dict")

@@ -9,17 +9,15 @@ have that axis: a constant is a batch of one, and broadcasts.
 import datetime
 import json
 import math
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from mlflowlang.diagnostics import Problem, counted
 from mlflowlang.limits import chunk_elements, reserve
-from mlflowlang.tables.columns import LOGIC, Array, objects, to_array
+from mlflowlang.tables.columns import LOGIC, Array, objects
 from mlflowlang.tables.table import Table
 
 Value = Any
@@ -275,7 +273,7 @@ def item_of(value: Value, position: int) -> Value:
 
 def subset(value: Value, positions: Array) -> Value:
     if isinstance(value, Batch):
-        return type(value)(value.array[positions])
+        return (Ragged if isinstance(value, Ragged) else Batch)(value.array[positions])
     if isinstance(value, EachRow):
         kept = positions if value.positions is None else value.positions[positions]
         return EachRow(value.table, kept)
@@ -316,42 +314,6 @@ def table_of(value: Value) -> Value:
     return table
 
 
-def from_python(value: Any) -> Value:
-    """A value of the language from what Python code gave."""
-    if isinstance(value, np.ndarray | np.generic):
-        array = np.asarray(value)
-        if array.dtype.kind in "OUT":
-            return from_python(array.tolist())
-        wide = {"i": np.int64, "u": np.int64, "f": np.float64}.get(array.dtype.kind)
-        if wide and array.dtype != LOGIC:
-            array = array.astype(wide, copy=False)
-        return element(array[None], 0)
-    if isinstance(value, float):
-        return None if math.isnan(value) else value
-    if isinstance(value, int) and abs(value) >= 2**63:
-        return float(value)
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
-    if isinstance(value, list | tuple | range):
-        return list_of([from_python(item) for item in value])
-    if isinstance(value, Mapping):
-        return {str(key): from_python(field) for key, field in value.items()}
-    if isinstance(value, pl.Series):
-        return to_array(value)
-    return Table(value) if isinstance(value, pl.DataFrame) else value
-
-
-def to_python(value: Value) -> Any:
-    """Plain lists, dicts and scalars, with None for every gap."""
-    if isinstance(value, np.ndarray):
-        if value.dtype == object:
-            return [to_python(item) for item in value]
-        return (as_objects(value) if value.dtype.kind == "f" else value).tolist()
-    if isinstance(value, Mapping):
-        return {key: to_python(field) for key, field in value.items()}
-    return value
-
-
 def describe(value: Value) -> str:
     """What a value is, for a message."""
     if isinstance(value, Table | BlockValue):
@@ -389,7 +351,7 @@ def describe_items(array: Array) -> str:
 def show(value: Value, room: int = 12) -> str:
     """A value as it would be written in a workflow, with lists cut to `room` items."""
     if isinstance(value, np.generic):
-        return show(from_python(value))
+        return show(element(np.asarray(value)[None], 0))
     if value is None or isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

@@ -11,7 +11,7 @@ from mlw_trees import growing
 from mlw_trees.layout import GAP, GINI, NODE, ROW, SQUARES, SUMS, VARIANCE, Nodes, Plan, Work
 
 _LIGHTEST = 1e-60
-_FEWEST_CELLS_FOR_THREADS = 200_000
+_FEWEST_ROWS_FOR_THREADS = 10_000
 _FIRST_TALLY_CELLS = 8_000_000
 _MOST_COPIES = 32
 _MANY_VALUED = 0.3
@@ -94,7 +94,7 @@ class Training:
         def lane_of(feature: mlw.Variable) -> Array:
             return whole.remember(("lane", feature), partial(_sorted_lane, feature, whole))
 
-        if len(whole) * len(features) < _FEWEST_CELLS_FOR_THREADS:
+        if len(whole) < _FEWEST_ROWS_FOR_THREADS:
             return list(map(lane_of, features))
         return mlw.current_context().in_threads(lane_of, features)
 

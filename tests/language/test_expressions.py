@@ -90,6 +90,9 @@ FORMS = [
     ("sort([{}, {}, 0])[1]", lambda a, b: statistics.median([a, b, 0])),
     ("[{0}, 5][1 * ({1} > 0)]", lambda a, b: 5 if b > 0 else a),
     ("len([{0}, {1}][[{0}, {1}] > 0])", lambda a, b: (a > 0) + (b > 0)),
+    ("sum([{0}, {1}, 4][[{0}, {1}, 0] > 0])", lambda a, b: max(a, 0) + max(b, 0)),
+    ("sum(2 * sort([5, 7][[{}, {}] > 0]))", lambda a, b: 10 * (a > 0) + 14 * (b > 0)),
+    ("min(present([if {0} > 0 then {0} else none, {1}]))", lambda a, b: min(a, b) if a > 0 else b),
     ("distinct([{}, {}, 3])", lambda a, b: len({a, b, 3})),
     ("twice({}) * {}", None),
 ]

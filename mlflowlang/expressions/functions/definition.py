@@ -4,12 +4,13 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, TypeVar
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import values
 from mlflowlang.expressions.indexing import whole_number
+from mlflowlang.expressions.masking import Masked
 from mlflowlang.expressions.values import Batch, Value
 from mlflowlang.tables.columns import Array
 
@@ -43,6 +44,8 @@ class Function:
                 return Batch(self.call(arguments[0].array))
             except ItemByItem:
                 return values.each(lambda item: self.apply(names, item), *arguments)
+        if len(arguments) == 1 and isinstance(arguments[0], Masked):
+            return arguments[0].by_length(partial(self.apply, names))
         converted: list[Any] = []
         batched = False
         for name, argument in zip(names, arguments, strict=True):

@@ -15,6 +15,7 @@ from mlflowlang.expressions.functions.definition import (
     of_values,
 )
 from mlflowlang.expressions.functions.reductions import sum_type
+from mlflowlang.expressions.masking import Masked, masked
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, Value
 from mlflowlang.limits import reserve
 from mlflowlang.tables.columns import Array
@@ -29,7 +30,7 @@ def length(x: Value) -> Value:
     if isinstance(x, v.EachRow) and x.positions is not None and x.are_tables:
         return x.positions.shape[1]
     if isinstance(x, Batch):
-        return v.each(length, x)
+        return Batch(x.lengths) if isinstance(x, Masked) else v.each(length, x)
     x = x.as_table() if isinstance(x, BlockValue) else x
     if x is None or x is UNKNOWN:
         return x
@@ -105,12 +106,16 @@ def sort(x: Array, axis: int = -1) -> Array:
     return np.take_along_axis(x, np.argsort(keys, axis), axis)
 
 
-@of_arrays("present")
-def present(x: Array) -> Array:
+@of_values("present")
+def present(x: Value) -> Value:
     """The elements that are not missing."""
-    if len(x) != 1:
-        raise ItemByItem
-    return np.asarray(x[~v.missing(x)][None])
+    if type(x) is Batch and x.array.size:
+        lists = flatten(x.array)
+        return masked(lists, ~v.missing(lists))
+    if v.batch_size(x) is not None:
+        return v.each(present, x)
+    lifted = v.lift(x)
+    return lifted[~v.missing(lifted)]
 
 
 @of_arrays("bincount", "size")

@@ -6,6 +6,7 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import operators, values as v
+from mlflowlang.expressions.conversion import to_python
 from mlflowlang.expressions.functions.definition import flatten, lifted_axis, of_arrays
 from mlflowlang.tables.columns import LOGIC, Array
 
@@ -139,7 +140,7 @@ def distinct(x: Array, axis: int | None = None) -> Array:
     x = np.moveaxis(x, axis, -1)
     if x.dtype == object:
         lines = x.reshape(int(np.prod(x.shape[:-1])), x.shape[-1])
-        counts = [len(set(map(repr, v.to_python(line))) - {"None"}) for line in lines]
+        counts = [len(set(map(repr, to_python(line))) - {"None"}) for line in lines]
         return np.array(counts, np.int64).reshape(x.shape[:-1])
     ordered = np.sort(x)
     is_new = ~v.missing(ordered)
