@@ -5,6 +5,7 @@ from mlw_neural import transfers
 from mlw_neural.bam import Bam
 from mlw_neural.hopfield import Hopfield
 from mlw_neural.mlp import Mlp
+from mlw_neural.neuroevolution import Neuroevolution
 from mlw_neural.perceptron import Perceptron
 from mlw_neural.search import HopfieldSearch
 from mlw_neural.som import Som
@@ -18,5 +19,6 @@ def mlw_register(registry: mlw.Registry) -> None:
     registry.block("hopfield", Hopfield)
     registry.block("hopfield_search", HopfieldSearch)
     registry.block("bam", Bam)
+    registry.block("neuroevolution", Neuroevolution)
     for transfer in transfers.BUILT_IN:
         registry.operator(transfer.__name__.lower(), transfer)

@@ -13,7 +13,7 @@ from mlw_neural.kernels import activation, backpropagation
 from mlw_neural.learning import Watch, contradictions, divergence, relative
 from mlw_neural.mlp import Mlp, MlpModel
 
-_UPDATES = 4_000
+_UPDATES = 6_000
 _FEWEST_EPOCHS, _MOST_EPOCHS, _MOST_EPOCHS_WITH_UNTIL = 20, 2_000, 100_000
 _EXPLODED, _WORSENED = 1e8, 10.0
 """How many times the first loss means divergence: in any epoch, and at the end."""
@@ -49,6 +49,7 @@ class Descent:
             self.centre, self.spread = float(rows.y.mean()), float(rows.y.std()) or 1.0
         with np.errstate(all="ignore"):
             self.targets = ((rows.y - self.centre) / self.spread).astype(np.float32)
+        self.variance = (float(rows.y.var()) if self.regress else 0.0) or 1.0
         self.weights = relative(weights).astype(np.float32)
         self.taught, self.held_out = self._split()
         self.transfer = activation.address_of(mlp.transfer, np.float32)
@@ -64,9 +65,9 @@ class Descent:
         """The epochs over which the default rate falls."""
         if mlp.until and mlp.epochs is None:
             self.limit = min(_MOST_EPOCHS_WITH_UNTIL, 100 * self.limit)
-        self.decay = np.zeros(sum((i + 1) * u for i, u in pairwise(self.sizes)), np.float32)
-        for layer in self._layers(self.decay):
-            layer[:-1] = self._usual_l2() if mlp.l2 is None else mlp.l2
+        self.is_weight = np.zeros(sum((i + 1) * u for i, u in pairwise(self.sizes)), np.float32)
+        for layer in self._layers(self.is_weight):
+            layer[:-1] = 1
 
     def run(self) -> MlpModel:
         context = self.context
@@ -81,19 +82,28 @@ class Descent:
                     break
             return self._finish(now)
 
-    def _usual_l2(self) -> float:
-        if self.mlp.optimizer == "sgd" or (self.mlp.until and "loss" in self.mlp.until.uses):
-            return 0.0
-        return min(1e-3, 1 / len(self.taught))
+    def _l2(self, epoch: int, last_loss: float) -> float:
+        """By default it acts as a prior, which counts for less with more rows.
+
+        A regression on many inputs can learn its noise, so there it also follows the loss. That
+        part is phased in, to let the network find its shape first.
+        """
+        mlp, count = self.mlp, len(self.taught)
+        if mlp.l2 is not None or mlp.optimizer == "sgd" or (mlp.until and "loss" in mlp.until.uses):
+            return mlp.l2 or 0.0
+        noise = min(1.0, last_loss / self.variance) * min(1.0, epoch / self.horizon)
+        freedom = min(30, self.sizes[0] ** 2 / 4) if self.regress else 0
+        return float(min(3e-4, 0.3 / count) + min(0.2, freedom / count) * noise)
 
     def _rate(self, epoch: int) -> float:
         if self.mlp.rate:
             return self.mlp.rate
-        # Wide layers and small batches need smaller steps.
-        first = 0.01 if self.mlp.optimizer == "adam" else 0.03
-        first *= min(1, (64 / self.sizes[1:].max()) ** 0.5) * min(1, self.batch / 4) ** 0.5
+        # Wide layers and small batches need smaller steps, most of all on an unbounded error.
+        fullness = 1 if self.batches == 1 else min(1, self.batch / 32)
+        first = 0.01 * fullness**0.5
         if self.mlp.optimizer == "sgd":
-            first *= min(1, self.batch / 32 if self.batches > 8 else 1)
+            first = 0.02 * fullness if self.regress else 0.05 * fullness**0.75
+        first *= min(1, 64 / self.sizes[1:].max()) ** 0.5
         floor = 0.1 if self.limit > self.horizon else 0
         return float(first * max(floor, 1 - (epoch - 1) / max(1, self.horizon)))
 
@@ -114,7 +124,7 @@ class Descent:
         return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
     def _start(self) -> _Progress:
-        state = np.zeros((3, len(self.decay)), np.float32)
+        state = np.zeros((3, len(self.is_weight)), np.float32)
         weights, biases = self.given
         for at, layer in enumerate(self._layers(state[0])):
             bound = math.sqrt(6 / sum(layer.shape))
@@ -123,6 +133,9 @@ class Descent:
             )
             if biases:
                 layer[-1] = biases[at]
+            elif not weights and at < len(self.sizes) - 2:
+                # Spread the units' boundaries over the rows, instead of all through their centre.
+                layer[-1] = 2 * self.rng.uniform(-bound, bound, layer.shape[1])
         now = _Progress(self.rng, state, [self._loss(state, self.taught)])
         if not math.isfinite(now.losses[0]):
             hint = "use smaller numbers" if self.mlp.scale else "leave out `scale = false`"
@@ -131,20 +144,30 @@ class Descent:
         now.stopped_by = None if self.limit else "epochs"
         return now
 
-    def _pass(self, state: Array, order: Array, batch: int, rate: float, steps: int) -> float:
+    def _pass(
+        self, state: Array, order: Array, batch: int, rate: float, l2: float, steps: int
+    ) -> float:
         """The mean loss, in the target's own units."""
         data = self.inputs, self.targets, self.weights, self.regress
-        rule = self.decay, self.mlp.optimizer == "adam", rate, self.mlp.momentum, steps
+        rule = (
+            self.is_weight * np.float32(l2),
+            self.mlp.optimizer == "adam",
+            rate,
+            self.mlp.momentum,
+            steps,
+        )
         total = backpropagation.epoch(state, self.sizes, self.transfer, *data, order, batch, *rule)
         return total * self.spread * self.spread / (float(self.weights[order].sum()) or 1)
 
     def _loss(self, state: Array, rows: Array) -> float:
-        return self._pass(state, rows, _MEASURED_AT_ONCE, 0.0, 0)
+        return self._pass(state, rows, _MEASURED_AT_ONCE, 0.0, 0.0, 0)
 
     def _advance(self, now: _Progress, watch: Watch) -> None:
         epoch, order = len(now.losses), self.mlp.order(self.taught, now.rng)
         steps = (epoch - 1) * self.batches
-        loss = self._pass(now.state, order, self.batch, self._rate(epoch), steps)
+        loss = self._pass(
+            now.state, order, self.batch, self._rate(epoch), self._l2(epoch, now.losses[-1]), steps
+        )
         self._require_sane(now, epoch, loss, _EXPLODED)
         if watch.is_met(epoch, loss):
             # That loss was gathered while the weights changed. The network as it is must pass too.
@@ -166,7 +189,7 @@ class Descent:
                 now.best, now.best_epoch = now.state[:1].copy(), len(losses) - 1
 
     def _require_sane(self, now: _Progress, epoch: int, loss: float, growth: float) -> None:
-        is_bounded = loss <= growth * max(now.losses[0], self.spread * self.spread)
+        is_bounded = loss <= growth * max(now.losses[0], self.variance)
         if not (is_bounded and np.isfinite(now.state).all()):
             raise divergence(epoch, self._rate(1), self.mlp.scale)
 

@@ -52,8 +52,8 @@ class Mlp(EpochLearner):
     rate: float | None = Field(
         None,
         gt=0,
-        description="The learning rate. By default it starts at about 0.01, or 0.03 for "
-        '"sgd", and falls to 0 over the epochs.',
+        description="The learning rate. By default it starts at 0.01 or so, to suit the "
+        "optimizer, batch and layers, and falls to 0 over the epochs.",
     )
     momentum: float = Field(
         0.9, ge=0, lt=1, description="How much of the last change, or mean gradient, is kept."

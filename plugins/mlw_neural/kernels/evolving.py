@@ -16,18 +16,30 @@ from mlw_neural.kernels.activation import activate
 _FAST = {"contract", "reassoc", "nsz"}
 _CLOSE = 0.01
 """A number is right within this many standard deviations."""
+_FINENESS = 3.5
+"""The smallest step of a weight is exp(-this) times the largest."""
 _inner = mlw.kernel(no_cpython_wrapper=True)
 
 
 @mlw.kernel(fastmath=_FAST, no_cpython_wrapper=True)
-def _add_up(links: Array, inputs: Array, hidden: Array, sums: Array) -> None:
+def _add_up(links: Array, values: Array, linked: Array, sums: Array) -> None:
+    """A neuron's sum for each row, over the sources that it is linked to, four at a time."""
+    count = 0
+    for source in range(len(links)):
+        linked[count] = source
+        count += links[source] != 0
     for row in range(len(sums)):
-        sums[row] = links[0]
-    for source in range(len(links) - 1):
-        if weight := links[1 + source]:
-            line = inputs[source] if source < len(inputs) else hidden[source - len(inputs)]
-            for row in range(len(sums)):
-                sums[row] += weight * line[row]
+        sums[row] = 0
+    for at in range(0, count - 3, 4):
+        a, b, c, d = linked[at], linked[at + 1], linked[at + 2], linked[at + 3]
+        wa, wb, wc, wd = links[a], links[b], links[c], links[d]
+        for row in range(len(sums)):
+            first_two = wa * values[a, row] + wb * values[b, row]
+            sums[row] += first_two + wc * values[c, row] + wd * values[d, row]
+    for source in linked[count - count % 4 : count]:
+        weight = links[source]
+        for row in range(len(sums)):
+            sums[row] += weight * values[source, row]
 
 
 @mlw.kernel(fastmath=_FAST)
@@ -47,19 +59,26 @@ def score(
     the squared error for a number, and for a class how far the sum is short of ±1, squared.
     """
     slots, rows = alive.shape[1], inputs.shape[2]
-    hidden, sums = np.empty((slots, rows)), np.empty(rows)
+    sources, first_hidden = weights.shape[2], 1 + inputs.shape[1]
+    values, sums, linked = np.empty((sources, rows)), np.empty(rows), np.empty(sources, np.uint64)
     for network in range(len(weights)):
         marks[network, 0] = marks[network, 1] = 0
     for block in range(len(inputs)):
         shares = row_weights[block]
+        for source in range(first_hidden):
+            for row in range(rows):
+                values[source, row] = inputs[block, source - 1, row] if source else 1.0
         for network in range(len(weights)):
             for neuron in range(slots):
                 if alive[network, neuron]:
-                    _add_up(weights[network, neuron], inputs[block], hidden, hidden[neuron])
-                    activate(transfer, hidden[neuron], sums)
+                    _add_up(weights[network, neuron], values, linked, sums)
+                    outputs = values[first_hidden + neuron]
+                    for row in range(rows):
+                        outputs[row] = sums[row]
+                    activate(transfer, outputs, sums)
             wrong, loss = 0.0, 0.0
             for output in range(len(is_number)):
-                _add_up(weights[network, slots + output], inputs[block], hidden, sums)
+                _add_up(weights[network, slots + output], values, linked, sums)
                 targets = wanted[block, output]
                 if is_number[output]:
                     for row in range(rows):
@@ -120,8 +139,19 @@ def _add(
             links[later, as_source] = span[0] + rng.random() * (span[1] - span[0])
 
 
-@_inner
-def _remove(links: Array, alive: Array, slot: int) -> None:
+@mlw.kernel
+def add_each(
+    weights: Array, alive: Array, added: Array, width: int, span: Array, rng: np.random.Generator
+) -> None:
+    """Give each network the neurons that its row of `added` marks."""
+    for network in range(len(weights)):
+        for slot in range(alive.shape[1]):
+            if added[network, slot]:
+                _add(weights[network], alive[network], slot, width, span, rng)
+
+
+@mlw.kernel
+def remove(links: Array, alive: Array, slot: int) -> None:
     alive[slot] = False
     for source in range(links.shape[1]):
         links[slot, source] = 0
@@ -146,7 +176,7 @@ def restructure(
                 if adds:
                     _add(links, slots, slot, width, span, rng)
                 else:
-                    _remove(links, slots, slot)
+                    remove(links, slots, slot)
 
 
 @mlw.kernel
@@ -178,7 +208,7 @@ def perturb(
             sources += _feeds(source, place, links, living, width)
         # From one weight to all of them, and from a large step to a fine one.
         moved = math.exp(rng.random() * math.log(sources + 1))
-        step = reach * math.exp(-SPAN * rng.random()) / math.sqrt(moved)
+        step = reach * math.exp(-_FINENESS * rng.random()) / math.sqrt(moved)
         surely = _below(sources, rng)
         for source in range(links.shape[1]):
             if _feeds(source, place, links, living, width):
@@ -187,6 +217,3 @@ def perturb(
                     links[neuron, source] += change
                     links[neuron, 0] -= change * centres[source]
                 surely -= 1
-
-
-SPAN = 4.0
