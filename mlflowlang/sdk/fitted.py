@@ -9,6 +9,7 @@ import polars as pl
 
 from mlflowlang.diagnostics import Problem, did_you_mean, user_facing
 from mlflowlang.expressions.values import EachRow, as_objects
+from mlflowlang.sdk.context import current_context
 from mlflowlang.tables.columns import LOGIC, Array, match_name, to_array
 from mlflowlang.tables.reading import Reading, read_rows
 from mlflowlang.tables.rows import Rows
@@ -138,7 +139,10 @@ class Fitted:
 
     def _broken(self, fault: str) -> Problem:
         model = type(self.model)
-        return Problem(f"the model {model.__name__} breaks the learner contract: {fault}")
+        claims = (found[0] for found in current_context().registry.claims.values())
+        owner = next((c.plugin for c in claims if getattr(c.item, "model", None) is model), None)
+        whose = f" of plugin `{owner.name}`" if owner else ""
+        return Problem(f"the model {model.__name__}{whose} breaks the learner contract: {fault}")
 
 
 def applied(schema: Schema, recipe: Recipe, table: Table, needs_every_feature: bool) -> Rows:

@@ -21,8 +21,8 @@ from mlflowlang.tables.schema import (
     Schema,
     Task,
     class_name,
+    default_features,
     feature_variable,
-    identifiers,
     quoted,
     target_variable,
 )
@@ -120,7 +120,13 @@ class Trainable(Block):
         return applied(rows.schema, rows.whole.recipe, table, self.model.needs_every_feature)
 
     def train(self, rows: Rows, rng: np.random.Generator) -> Fitted:
-        return self.fit(rows, self.weights_for(rows), rng).bind(rows.schema, rows.whole.recipe)
+        return self.fitted_on(rows, self.weights_for(rows), rng)
+
+    def fitted_on(self, rows: Rows, weights: Array, rng: np.random.Generator) -> Fitted:
+        model = self.fit(rows, weights, rng)
+        if not isinstance(model, Model):
+            raise TypeError(f"`fit` must return an mlw.Model, not {type(model).__name__}")
+        return model.bind(rows.schema, rows.whole.recipe)
 
     def run(self, context: Context) -> Result:
         for remark in self.remarks():
@@ -164,13 +170,7 @@ class Learner(Trainable):
         """The features, and the identifiers that are left out."""
         if (listed := self.listed_features()) is not None:
             return [name for name in dict.fromkeys(listed) if name not in self.ignore], []
-        data, reserved = self.data, set(self.reserved_columns())
-        usable = [
-            name for name in data.columns if name not in reserved and data.kind(name) != "list"
-        ]
-        keys = identifiers(data, usable)
-        keys = keys if len(keys) < len(usable) else []
-        return [name for name in usable if name not in keys], keys
+        return default_features(self.data, set(self.reserved_columns()))
 
     @cached_property
     def rows(self) -> Rows:

@@ -65,6 +65,14 @@ class Rows:
         everything = Rows(self.schema, self.whole)
         return everything.take(~everything.has_target())
 
+    def joined(self, others: "Rows", y: Array) -> "Rows":
+        """These rows, then others of the same table with `y` as their first target."""
+        target = self.schema.target
+        encoded = target.encode(self.whole).copy()
+        encoded[others.numbers] = y
+        whole = self.whole.with_columns({target.name: target.decode(encoded)})
+        return Rows(self.schema, whole, np.concatenate([self.numbers, others.numbers]))
+
 
 @dataclass(frozen=True)
 class Scaler:

@@ -1,7 +1,7 @@
 """Which columns a learner uses, and how each becomes numbers."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -140,6 +140,14 @@ def _few_whole_numbers(table: Table, name: str) -> bool:
     if column.dtype.is_float() and not (column == column.floor()).all():
         return False
     return len(table.codes(name)[1]) <= _MOST_CLASSES
+
+
+def default_features(table: Table, reserved: Container[str]) -> tuple[list[str], list[str]]:
+    """The columns to learn from if none are listed, and those left out as identifiers."""
+    usable = [name for name in table.columns if name not in reserved and table.kind(name) != "list"]
+    keys = identifiers(table, usable)
+    keys = keys if len(keys) < len(usable) else []
+    return [name for name in usable if name not in keys], keys
 
 
 def identifiers(table: Table, candidates: Iterable[str]) -> list[str]:

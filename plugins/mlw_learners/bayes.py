@@ -1,0 +1,185 @@
+"""The `naive_bayes` block."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_learners.bayes_model import BayesModel
+from mlw_learners.common import model_of, require_classes, softmax
+
+_MOST_FEATURES_DRAWN = 4
+_MOST_CLASSES_DRAWN = 8
+_MOST_CATEGORIES_DRAWN = 12
+_QUADRATURE_POINTS = 24
+
+
+@dataclass(frozen=True)
+class FeatureWeighed(mlw.Event):
+    name = "bayes.feature"
+    feature: str
+    information: float
+
+
+class NaiveBayes(mlw.Learner):
+    """Multiplies the evidence of each feature, as if they were independent given the class.
+
+    Categories are counted, and numbers and dates follow a normal curve in each class. A missing
+    or unseen value is left out of the product.
+    """
+
+    model = BayesModel
+    releases_gil = True
+    outputs = {
+        "priors": "A record of each class's probability before any evidence.",
+        "likelihoods": "A table for categories: `feature`, `value`, `class` and `probability`.",
+        "gaussians": "A table for numbers and dates: `feature`, `class`, `mean` and `std`.",
+        "information": "A record of the bits that each feature alone tells about the class.",
+    }
+
+    smoothing: float = Field(
+        1, ge=0, le=1e12, description="Added to the count of each category in each class."
+    )
+
+    def check(self, checker: mlw.Checker) -> None:
+        super().check(checker)
+        require_classes(self.rows, "naive_bayes", "target")
+
+    def fit(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> BayesModel:
+        return BayesModel.estimate(rows, weights, self.smoothing)
+
+    def run(self, context: mlw.Context) -> mlw.Result:
+        result = super().run(context)
+        if context.listening:
+            for feature, bits in result["information"].items():
+                context.emit(FeatureWeighed(feature, bits))
+        return result
+
+    def outputs_of(self, model: BayesModel, rows: mlw.Rows) -> dict[str, Any]:
+        schema = rows.schema
+        return {
+            "priors": dict(zip(_classes(schema), model.priors.tolist(), strict=True)),
+            "likelihoods": partial(_likelihoods, model, schema),
+            "gaussians": partial(_gaussians, model, schema),
+            "information": lambda: {
+                feature.name: _information(model.priors, feature, table)
+                for feature, table in zip(schema.features, model.tables, strict=True)
+            },
+        }
+
+    def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
+        classes, lines = _classes(self.rows.schema), []
+        for feature, table in self._most_telling(result):
+            typical = (
+                f"{c} {_typical(feature, row)}" for c, row in zip(classes, table, strict=True)
+            )
+            shown = ", ".join(list(typical)[:_MOST_CLASSES_DRAWN])
+            lines.append(
+                f"{feature.name} ({result['information'][feature.name]:.2f} bits): {shown}"
+            )
+        yield mlw.Lines(lines or ["No feature varies."], "What is typical, most telling first", 6)
+        priors = list(result["priors"].items())[:_MOST_CATEGORIES_DRAWN]
+        yield mlw.Facts({"priors": ", ".join(f"{name} {share:.1%}" for name, share in priors)})
+
+    def explanation(self, result: mlw.Result) -> Iterator[mlw.View]:
+        for name, title in (("likelihoods", "P(value | class)"), ("gaussians", "Normal curves")):
+            if len(result[name]):
+                yield mlw.Listing(result[name], title, 60)
+
+    def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
+        ranked = self._most_telling(result)
+        if ranked:
+            names = [feature.name for feature, _ in ranked]
+            bits = {"bits": [result["information"][name] for name in names]}
+            yield mlw.Bars(
+                "What each feature tells", "information about the class (bits)", names, bits
+            )
+        priors = model_of(result, BayesModel).priors
+        largest = np.sort(np.argsort(-priors, kind="stable")[:_MOST_CLASSES_DRAWN])
+        classes = [_classes(self.rows.schema)[at] for at in largest]
+        for feature, table in ranked[:_MOST_FEATURES_DRAWN]:
+            draw = _chance_figure if feature.categorical else _bell_figure
+            yield draw(feature, table[largest], classes)
+
+    def _most_telling(self, result: mlw.Result) -> list[tuple[mlw.Variable, Array]]:
+        pairs = zip(self.rows.schema.features, model_of(result, BayesModel).tables, strict=True)
+        used = [pair for pair in pairs if not np.isnan(pair[1]).all()]
+        return sorted(used, key=lambda pair: -result["information"][pair[0].name])
+
+
+def _classes(schema: mlw.Schema) -> list[str]:
+    return [mlw.class_name(value) for value in schema.target.categories]
+
+
+def _likelihoods(model: BayesModel, schema: mlw.Schema) -> mlw.Table:
+    columns = {"feature": pl.String, "value": pl.String, "class": pl.String, "probability": float}
+    classes = _classes(schema)
+    rows = [
+        (feature.name, mlw.class_name(value), name, chance)
+        for feature, table in zip(schema.features, model.tables, strict=True)
+        for value, chances in zip(feature.categories, table.T.tolist(), strict=False)
+        for name, chance in zip(classes, chances, strict=True)
+    ]
+    return mlw.Table(pl.DataFrame(rows, columns, orient="row").drop_nans())  # type: ignore[arg-type]
+
+
+def _gaussians(model: BayesModel, schema: mlw.Schema) -> mlw.Table:
+    columns = {"feature": str, "class": str, "mean": float, "std": float}
+    rows = [
+        (feature.name, name, *bell)
+        for feature, table in zip(schema.features, model.tables, strict=True)
+        if not feature.categorical
+        for name, bell in zip(_classes(schema), table.tolist(), strict=True)
+    ]
+    return mlw.Table(pl.DataFrame(rows, columns, orient="row").drop_nans())
+
+
+def _information(priors: Array, feature: mlw.Variable, table: Array) -> float:
+    """The mutual information of the class and the feature, as the model sees them."""
+    priors, table = priors[priors > 0], table[priors > 0]
+    if np.isnan(table).all():
+        return 0.0
+    if feature.categorical:
+        chances = np.nan_to_num(table)
+        ratios = np.divide(chances, priors @ chances, out=np.ones_like(chances), where=chances > 0)
+        return max(0.0, float(priors @ (chances * np.log2(ratios)).sum(axis=1)))
+    points, shares = np.polynomial.hermite_e.hermegauss(_QUADRATURE_POINTS)
+    means, stds, bits = table[:, :1], table[:, 1:], 0.0
+    for label, prior in enumerate(priors):
+        z = (means[label] - means + stds[label] * points) / stds
+        posteriors = softmax(np.log(priors[:, None] / stds) - z**2 / 2)[:, label]
+        bits += prior * (shares @ np.log2(posteriors / prior)) / shares.sum()
+    return max(0.0, float(bits))
+
+
+def _typical(feature: mlw.Variable, row: Array) -> str:
+    if feature.categorical:
+        return f"{mlw.class_name(feature.categories[np.nanargmax(row)])} ({np.nanmax(row):.0%})"
+    if feature.kind == "date":
+        return f"{np.datetime64(round(row[0]), 'D')} ± {row[1]:.3g} days"
+    return f"{mlw.brief(row[0])} ± {mlw.brief(float(f'{row[1]:.3g}'))}"
+
+
+def _chance_figure(feature: mlw.Variable, table: Array, classes: list[str]) -> mlw.Figure:
+    seen = np.flatnonzero(~np.isnan(table[0]))
+    order = np.argsort(-table[:, seen].max(axis=0), kind="stable")
+    shown = np.sort(seen[order[:_MOST_CATEGORIES_DRAWN]])
+    values = [mlw.class_name(feature.categories[at]) for at in shown]
+    marks = [[f"{chance:.0%}" for chance in row] for row in table[:, shown]]
+    title = f"P({feature.name} | class)"
+    return mlw.Heatmap(title, table[:, shown], feature.name, "class", values, classes, marks=marks)
+
+
+def _bell_figure(feature: mlw.Variable, table: Array, classes: list[str]) -> mlw.Figure:
+    means, stds = table[:, :1], table[:, 1:]
+    x = np.unique(means + stds * np.linspace(-3.5, 3.5, 57))
+    densities = np.exp(-(((x - means) / stds) ** 2) / 2) / (stds * np.sqrt(2 * np.pi))
+    label = feature.name + ", in days since 1970" * (feature.kind == "date")
+    series = dict(zip(classes, densities, strict=True))
+    return mlw.Curves(f"{feature.name} in each class", label, "density", x, series)

@@ -1,0 +1,191 @@
+"""The `boost` block."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+import mlflowlang as mlw
+from mlflowlang import Array
+from mlw_learners.common import require_classes, softmax
+
+_LIGHTEST = 1e-100
+_CHANCE_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class RoundFinished(mlw.Event):
+    name = "boost.round"
+    round: int
+    error: float
+    weight: float
+    training_error: float
+
+
+@dataclass
+class BoostModel(mlw.Model):
+    models: list[mlw.Model]
+    history: list[list[float]]
+    """For each model: its weighted error, the weight of its vote, and the error of the vote."""
+
+    @property
+    def needs_every_feature(self) -> bool:  # type: ignore[override]
+        return self.models[0].needs_every_feature
+
+    def predict(self, rows: mlw.Rows) -> Array:
+        return _winners(self._votes(rows))
+
+    def probabilities(self, rows: mlw.Rows) -> Array:
+        return softmax(self._votes(rows))
+
+    def _votes(self, rows: mlw.Rows) -> Array:
+        votes = _no_votes(rows)
+        for model, (_, weight, _) in zip(self.models, self.history, strict=True):
+            (answers,) = model.bind(rows.schema, rows.whole.recipe).predict_encoded(rows)
+            _add_votes(votes, answers, weight)
+        return votes
+
+
+class Boost(mlw.Wrapper):
+    """AdaBoost (SAMME): a weighted vote of many models of one learner.
+
+    Each round gives more weight to the rows that the last model got wrong. It works best on a
+    learner that is too simple by itself, such as a shallow tree.
+    """
+
+    model = BoostModel
+    outputs = {
+        "rounds": "How many models vote; fewer than asked if one was perfect or no help.",
+        "history": "A table of each `round`: its weighted `error`, the `weight` of its vote, and "
+        "the `training_error` of all the votes so far.",
+    }
+
+    rounds: int = Field(50, ge=1, le=100_000, description="The most models to fit.")
+    rate: float = Field(1, gt=0, le=2, description="Scales each vote; smaller learns more gently.")
+    resample: bool = Field(
+        False,
+        description="Draw rows by their weights instead of passing the weights. This also starts "
+        "by itself when passing them gives a model no better than chance.",
+    )
+
+    def check(self, checker: mlw.Checker) -> None:
+        require_classes(self.rows, "boost", "learner")
+
+    def fit(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> BoostModel:
+        context = mlw.current_context()
+        state = _State([], [], weights / weights.mean(), _no_votes(rows), rng, self.resample)
+        if saved := context.resumed():
+            state = _State(**saved)
+        while not state.finished:
+            if self._round(rows, state) and context.listening:
+                done = len(state.models)
+                context.emit(RoundFinished(done, *state.history[-1]))
+                context.progress(done, self.rounds, "rounds", f"error {state.history[-1][2]:.4f}")
+            if self.can_be_saved:
+                context.checkpoint(lambda: vars(state))
+            if not state.finished and context.stopping:
+                break
+        return BoostModel(state.models, state.history)
+
+    def _round(self, rows: mlw.Rows, state: "_State") -> bool:
+        """Fit one model, and say whether it joined the vote."""
+        weights, count = state.weights, len(rows)
+        if state.resamples:
+            drawn = np.repeat(
+                np.arange(count), state.rng.multinomial(count, weights / weights.sum())
+            )
+            fitted = self.fit_wrapped(rows.take(drawn), np.ones(count), state.rng)
+        else:
+            fitted = self.fit_wrapped(rows, weights, state.rng)
+        with self.learner.blamed():
+            (answers,) = fitted.predict_encoded(rows)
+        wrong = answers != rows.y
+        error = float((weights * wrong).sum() / weights.sum())
+        rivals = max(1, np.count_nonzero(np.bincount(rows.y)) - 1)
+        helps = error < rivals / (rivals + 1) - _CHANCE_TOLERANCE
+        if not helps and state.models:
+            # A learner that ignores weights repeats its last model, which is now exactly at chance.
+            state.finished, state.resamples = state.resamples, True
+            return False
+        # A perfect model counts as half a row wrong, so that it does not silence the others.
+        counted = error or 0.5 / (count + 1)
+        vote = self.rate * math.log(rivals * (1 - counted) / counted) if helps else 1.0
+        _add_votes(state.votes, answers, vote)
+        state.models.append(fitted.model)
+        state.history.append([error, vote, float(np.mean(_winners(state.votes) != rows.y))])
+        state.finished = not (helps and error) or len(state.models) == self.rounds
+        weights = weights * np.array([math.exp(-vote), 1.0]).take(wrong.view(np.uint8))
+        state.weights = np.maximum(weights / weights.mean(), _LIGHTEST * (state.weights > 0))
+        return True
+
+    def outputs_of(self, model: BoostModel, rows: mlw.Rows) -> dict[str, Any]:
+        error, weight, training_error = np.array(model.history).T.copy()
+        history = {
+            "round": np.arange(1, len(error) + 1),
+            "error": error,
+            "weight": weight,
+            "training_error": training_error,
+        }
+        return {"rounds": len(error), "history": mlw.Table(history)}
+
+    def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
+        history = result["history"]
+        first, last = history.values("training_error")[[0, -1]]
+        facts = {
+            "training error": f"{last:.1%}, from {first:.1%} for the first model alone",
+            "rounds": f"{result['rounds']:,} of {self.learner.label}",
+        }
+        if not history.values("error")[-1]:
+            facts["ended"] = "a model got every row right; a weaker learner has more to gain"
+        elif result["rounds"] < self.rounds:
+            facts["ended"] = f"before round {self.rounds:,}"
+        yield mlw.Facts(facts)
+
+    def explanation(self, result: mlw.Result) -> Iterator[mlw.View]:
+        yield mlw.Listing(result["history"], "Each round", 50)
+
+    def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
+        history = result["history"]
+        if len(history) > 1:
+            errors = {
+                "the vote so far": history.values("training_error"),
+                "each model, weighted": history.values("error"),
+            }
+            rounds = history.values("round")
+            yield mlw.Curves("Training error", "round", "share of rows wrong", rounds, errors)
+            weights = {"weight": history.values("weight")}
+            yield mlw.Curves("The weight of each vote", "round", "weight", rounds, weights)
+
+
+@dataclass
+class _State:
+    models: list[mlw.Model]
+    history: list[list[float]]
+    weights: Array
+    votes: Array
+    rng: np.random.Generator
+    resamples: bool
+    finished: bool = False
+
+
+def _no_votes(rows: mlw.Rows) -> Array:
+    classes = len(rows.schema.target.categories)
+    mlw.reserve(16 * classes * len(rows), f"votes on {len(rows):,} rows for {classes:,} classes")
+    return np.zeros((classes, len(rows)))
+
+
+def _add_votes(votes: Array, answers: Array, weight: float) -> None:
+    answered = np.flatnonzero(answers >= 0)
+    votes.reshape(-1)[answers[answered].astype(np.intp) * len(answers) + answered] += weight
+
+
+def _winners(votes: Array) -> Array:
+    """The first class with most votes; -1 where no model answered."""
+    winners, most = np.full(votes.shape[1], -1), np.zeros(votes.shape[1])
+    for label, line in enumerate(votes):
+        winners += (line > most) * (label - winners)
+        np.maximum(most, line, out=most)
+    return winners
