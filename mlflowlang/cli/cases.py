@@ -17,34 +17,27 @@ _ALLOWING_NEGATIVE_IDS = {"ignore_unknown_options": True}
 
 
 @click.group("cases", invoke_without_command=True)
-@common.set_option
-@common.plugin_option
 @click.argument("file", type=common.path_type)
 @click.argument("block")
 @click.pass_context
 def command(context: click.Context, /, **options: Any) -> None:
-    """List and edit the cases of a `cbr` block. Options go before FILE."""
+    """List and edit the cases of a `cbr` block."""
     if context.invoked_subcommand is None:
         context.invoke(list_cases, learned=False)
 
 
 @contextmanager
-def _reasoner(to_change: bool = False) -> Iterator[Any]:
+def _reasoner(options: dict[str, Any], to_change: bool = False) -> Iterator[Any]:
     from mlflowlang.diagnostics import Problem
 
-    given = _group_params()
-    with common.reporting_problems():
-        reasoner = reasoners.opened(**given)
-        if to_change and reasoner.store is None:
-            message = f"`{given['block']}` has no store, so the change would be lost"
-            raise Problem(message, 'give it one: retain { store = "cases.db" }')
-        yield reasoner
-
-
-def _group_params() -> dict[str, Any]:
     group = click.get_current_context().parent
     assert group
-    return group.params
+    with common.reporting_problems():
+        reasoner = reasoners.opened(**group.params, **options)
+        if to_change and reasoner.store is None:
+            message = f"`{group.params['block']}` has no store, so the change would be lost"
+            raise Problem(message, 'give it one: retain { store = "cases.db" }')
+        yield reasoner
 
 
 def _print(frame: "pl.DataFrame") -> None:
@@ -55,51 +48,65 @@ def _print(frame: "pl.DataFrame") -> None:
 
 @command.command("list")
 @click.option("--learned", is_flag=True, help="Only the cases that the store adds or corrects.")
-def list_cases(learned: bool) -> None:
+@common.set_option
+@common.plugin_option
+def list_cases(learned: bool, **options: Any) -> None:
     """Print the cases as CSV."""
-    with _reasoner() as reasoner:
+    with _reasoner(options) as reasoner:
         _print(reasoner.cases(learned))
 
 
 @command.command()
-def conflicts() -> None:
-    """Print, as CSV, the pairs of cases with one problem but two solutions."""
-    with _reasoner() as reasoner:
+@common.set_option
+@common.plugin_option
+def conflicts(**options: Any) -> None:
+    """Print the cases that contradict each other, as CSV."""
+    with _reasoner(options) as reasoner:
         _print(reasoner.conflicts())
 
 
 @command.command()
 @click.argument("source", nargs=-1, required=True, metavar="DATA | COLUMN=VALUE...")
-def add(source: tuple[str, ...]) -> None:
+@common.set_option
+@common.plugin_option
+def add(source: tuple[str, ...], **options: Any) -> None:
     """Retain the cases of a data file, or one that is typed."""
+    from mlflowlang.diagnostics import Diagnostic
     from mlflowlang.sdk.loading import load_registry
     from mlflowlang.tables.reading import read_file
 
     is_file = len(source) == 1 and ("=" not in source[0] or Path(source[0]).is_file())
     rows: Any = None if is_file else [reasoners.assignments(source)]
-    with _reasoner(to_change=True) as reasoner:
+    with _reasoner(options, to_change=True) as reasoner:
         if is_file:
-            readers = load_registry(_group_params()["plugins"]).readers()
+            readers = load_registry(options["plugins"]).readers()
             rows = read_file(Path(source[0]), reasoner.reading(), readers).table
-        for admission in reasoner.retain(rows).to_dicts():
+        table = reasoner.table_of(rows)
+        for admission in reasoner.retain(table).to_dicts():
             click.echo(reasoners.told(admission))
+        foreign = [f'the cases have no column "{n}"' for n in reasoner.foreign(table.columns)]
+        common.print_diagnostics(Diagnostic("warning", text, "it was left out") for text in foreign)
 
 
 @command.command(context_settings=_ALLOWING_NEGATIVE_IDS)
 @click.argument("case")
 @click.argument("values", nargs=-1, required=True, metavar="COLUMN=VALUE...")
-def correct(case: str, values: tuple[str, ...]) -> None:
+@common.set_option
+@common.plugin_option
+def correct(case: str, values: tuple[str, ...], **options: Any) -> None:
     """Give some columns of a case new values."""
     new = reasoners.assignments(values)
-    with _reasoner(to_change=True) as reasoner:
+    with _reasoner(options, to_change=True) as reasoner:
         reasoner.correct(case, new)
     click.echo(f"corrected case {case}")
 
 
 @command.command(context_settings=_ALLOWING_NEGATIVE_IDS)
 @click.argument("cases", nargs=-1, required=True, metavar="CASE...")
-def forget(cases: tuple[str, ...]) -> None:
+@common.set_option
+@common.plugin_option
+def forget(cases: tuple[str, ...], **options: Any) -> None:
     """Remove cases."""
-    with _reasoner(to_change=True) as reasoner:
+    with _reasoner(options, to_change=True) as reasoner:
         reasoner.forget(*cases)
     click.echo("\n".join(f"forgot case {case}" for case in dict.fromkeys(cases)))

@@ -30,7 +30,7 @@ class Measure(Operator):
     kind = "measure"
     column_kinds: ClassVar[tuple[str, ...]] = ("number", "text", "boolean", "date")
 
-    weight: float = Field(1.0, ge=0, le=1e12, description="How much this attribute counts.")
+    weight: float = Field(1.0, ge=0, description="How much this attribute counts.")
 
     def fit(self, values: Array) -> Self:
         """A copy with whatever depends on the column settled. A saved model fits it again."""

@@ -81,7 +81,7 @@ def require_a_question(queries: Queries, attributes: Sequence[Attribute], asked:
     names = [attribute.name for attribute in attributes]
     hint = f"give one or more of {_listed(names)}"
     if not len(queries):
-        raise mlw.Problem("there is no query, or it is empty", hint)
+        raise mlw.Problem("there are no rows, or they are empty", hint)
     if len(empty := np.flatnonzero(queries.weights(attributes) == 0)):
         meant = (mlw.did_you_mean(name, names, '"') for name in asked.columns if name not in names)
         message = f"row {empty[0] + 1} gives nothing that is compared"

@@ -95,7 +95,7 @@ class CaseBase(mlw.Model):
             table.resolve(name)
         for attribute in self.attributes:
             if attribute.is_numeric and np.isinf(raw(table, attribute.name)).any():
-                raise mlw.Problem(f'a query has an infinite "{attribute.name}"')
+                raise mlw.Problem(f'column "{attribute.name}" has an infinite value')
         return Queries(table, positions)
 
     def cycle(self, rows: mlw.Rows) -> Cycle:

@@ -1,29 +1,32 @@
 """An inverted index: for each term, the texts that have it."""
 
 import numpy as np
-import polars as pl
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_cbr.bags import Bags
+
+_ROUNDING = 1e-12
+"""A product this near 1 is 1, so that a text is exactly like itself."""
 
 
 class Postings:
-    """Sparse vectors are frames with the columns `text` (a position), `term` and `weight`."""
+    """A text is a sparse vector, with one of `weights` for each entry of its bag."""
 
-    def __init__(self, vectors: pl.DataFrame, count: int) -> None:
-        terms, vocabulary = mlw.Table(vectors).codes("term")
-        order = np.argsort(terms)
-        self._count = count
-        self._numbers = {term: number for number, term in enumerate(vocabulary.to_list())}
-        self._starts = np.append(0, np.bincount(terms).cumsum())
-        self._texts = vectors["text"].to_numpy()[order]
-        self._weights = vectors["weight"].to_numpy()[order]
+    def __init__(self, bags: Bags, weights: Array) -> None:
+        self._size = bags.size
+        self._numbers = {term: number for number, term in enumerate(bags.vocabulary)}
+        self._starts = np.append(
+            0, np.bincount(bags.terms, minlength=len(bags.vocabulary)).cumsum()
+        )
+        self._texts = bags.texts.astype(np.uint32)
+        self._weights = weights
 
-    def products(self, vectors: pl.DataFrame, count: int) -> Array:
+    def products(self, bags: Bags, weights: Array) -> Array:
         """The dot product of each of these vectors with each of those held."""
-        products = np.zeros((count, self._count))
-        terms = np.array([self._numbers.get(t, -1) for t in vectors["term"].to_list()], np.int64)
-        asked = vectors["text"].to_numpy().copy(), terms, vectors["weight"].to_numpy().copy()
+        products, order = np.zeros((bags.size, self._size)), np.argsort(bags.texts, kind="stable")
+        numbers = np.array([self._numbers.get(term, -1) for term in bags.vocabulary], np.int64)
+        asked = bags.texts[order], numbers[bags.terms[order]], weights[order]
         _add_products(products, *asked, self._starts, self._texts, self._weights)
         return products
 
@@ -41,5 +44,8 @@ def _add_products(
     for entry in range(len(terms)):
         term, row, weight = terms[entry], products[queries[entry]], query_weights[entry]
         if term >= 0:
-            for posting in range(starts[term], starts[term + 1]):
-                row[texts[posting]] += weight * weights[posting]
+            holders = texts[starts[term] : starts[term + 1]]
+            own_weights = weights[starts[term] : starts[term + 1]]
+            for posting in range(len(holders)):
+                product = row[holders[posting]] + weight * own_weights[posting]
+                row[holders[posting]] = 1.0 if abs(product - 1) < _ROUNDING else product

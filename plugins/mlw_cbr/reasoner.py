@@ -10,7 +10,7 @@ import polars as pl
 
 import mlflowlang as mlw
 from mlw_cbr import explaining, retain
-from mlw_cbr.checks import require_a_question
+from mlw_cbr.checks import misspelt, require_a_question
 from mlw_cbr.columns import Cells, cells_of, conformed
 from mlw_cbr.library import Change, Library
 from mlw_cbr.model import CaseBase
@@ -71,9 +71,12 @@ class Reasoner(mlw.Fitted):
         For each it gives `case`, `retained` (false if it only repeats that case) and `conflict`.
         """
         table = self.table_of(rows)
-        self._require_known(table.columns)
+        data = self.model.data
+        for name, meant in misspelt(table, data, data.columns):
+            if name in self.foreign(table.columns):
+                raise mlw.Problem(f'{data.label} has no column "{name}"', meant)
         queries = self._queries(table)
-        cases = cells_of(queries.table, self.model.data)
+        cases = cells_of(queries.table, data)
         for number, cells in enumerate(cases):
             self._require_solution(cells, f"row {number + 1}")
         admissions: list[retain.Admission] = []
@@ -90,8 +93,9 @@ class Reasoner(mlw.Fitted):
     def correct(self, case: Any, values: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         """Give some columns of a case new values."""
         given = self.table_of([{**(values or {}), **more}])
-        self._require_known(given.columns)
         data = self.model.data
+        for name in given.columns:
+            data.resolve(name)
         if not given.columns or (self.model.id and self.model.id in given):
             raise mlw.Problem("give a new value for one or more columns other than the id")
         given = conformed(given, data)
@@ -148,6 +152,12 @@ class Reasoner(mlw.Fitted):
 
         return Dialogue(self, known or {})
 
+    def foreign(self, columns: Sequence[str]) -> list[str]:
+        """Those of the columns that `retain` neither keeps nor derives anything from."""
+        inputs = [f for _, formula in self.recipe.derive for f in formula.fields_of("row") or ()]
+        used = {name.casefold() for name in inputs}
+        return [n for n in columns if n not in self.model.data and n.casefold() not in used]
+
     def reading(self) -> mlw.Reading:
         reading, data = super().reading(), self.model.data
         derived = {name for name, _ in self.recipe.derive}
@@ -181,16 +191,6 @@ class Reasoner(mlw.Fitted):
         with mlw.current_context().quietly() as context:
             solving.run(context)
             return solving.finish(context, table), solving
-
-    def _require_known(self, columns: Sequence[str]) -> None:
-        """A misspelt column would silently lose its values."""
-        data = self.model.data
-        inputs = [f for _, formula in self.recipe.derive for f in formula.fields_of("row") or ()]
-        in_file = self.recipe.reading.expected if self.recipe.reading else {}
-        others = {name.casefold() for name in (*inputs, *in_file, "case")}
-        for name in columns:
-            if name.casefold() not in others:
-                data.resolve(name)
 
     def _require_solution(self, cells: Cells, label: str) -> None:
         for name in self.model.method.target_names:

@@ -208,7 +208,8 @@ class Segment:
 
         if type(attribute.measure) is Equal:
             return _Part(scan.SAME_CODE, self._codes(codes), weight, weight, ask_code, len(levels))
-        self._scorer(attribute)
+        if len(levels):
+            self._scorer(attribute)  # Here, so that threads do not each build it.
         return _Part(scan.LOOKED_UP, self._codes(codes), weight, weight, ask_row, len(levels))
 
     def _scorer(self, attribute: Attribute) -> Callable[[Array], Array]:

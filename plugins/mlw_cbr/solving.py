@@ -148,7 +148,7 @@ class Solving:
         While nothing new is being learned, a whole window is tried in the hope that this lasts.
         """
         method, size, is_quiet = self._method, retain.FIRST_WINDOW, False
-        is_free = not any(f.is_costly(("case", "query", "solution")) for f in method.formulas)
+        is_free = not any(f.is_costly(sorted(f.local_names)) for f in method.formulas)
         while (first := self.done) < len(self._queries):
             rows = self._queries.positions[first : first + size]
             window = Queries(self._queries.table.take(rows))

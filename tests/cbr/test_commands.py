@@ -136,3 +136,9 @@ def test_a_change_without_a_store_is_refused(cli, folder):
     done = cli("cases", "flow.mlw", "guess", "add", "island=Dream", "species=Emperor")
     assert done.exit_code == 2
     assert "the change would be lost" in done.output
+
+
+def test_add_says_which_columns_it_leaves_out(doctor, cli):
+    done = cli("cases", "flow.mlw", "doctor", "add", "page=torn", "fault=staple", "weather=wet")
+    assert done.stdout == "retained as case learned-1\n"
+    assert 'no column "weather"' in done.stderr

@@ -77,7 +77,7 @@ def test_warnings(arguments, words):
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda base: base.solve([{}]), "no query, or it is empty"),
+        (lambda base: base.solve([{}]), "no rows, or they are empty"),
         (lambda base: base.retrieve({"kilo": 1}), 'did you mean "kilos"'),
         (lambda base: base.retrieve({"kilos": "heavy"}), "heavy"),
         (lambda base: base.retain({"kilos": [8, 9], "price": [1, None]}), 'row 2 has no "price"'),
