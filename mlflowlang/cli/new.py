@@ -27,7 +27,7 @@ def command(name: Path, template: str) -> None:
     from mlflowlang.diagnostics import Problem
 
     stem = name.resolve().name
-    stem = re.sub(r"\W|^(?=\d)", "_", stem.lower()) if template == "plugin" else stem
+    stem = re.sub(r"[^a-z0-9]|^(?=\d)", "_", stem.lower()) if template == "plugin" else stem
     with common.reporting_problems():
         if name.exists() and (not name.is_dir() or any(name.iterdir())):
             raise Problem(f'"{name}" already exists', "choose another name")

@@ -118,7 +118,7 @@ def _classes(schema: mlw.Schema) -> list[str]:
 
 
 def _likelihoods(model: BayesModel, schema: mlw.Schema) -> mlw.Table:
-    columns = {"feature": pl.String, "value": pl.String, "class": pl.String, "probability": float}
+    columns = {"feature": str, "value": str, "class": str, "probability": float}
     classes = _classes(schema)
     rows = [
         (feature.name, mlw.class_name(value), name, chance)
@@ -126,7 +126,7 @@ def _likelihoods(model: BayesModel, schema: mlw.Schema) -> mlw.Table:
         for value, chances in zip(feature.categories, table.T.tolist(), strict=False)
         for name, chance in zip(classes, chances, strict=True)
     ]
-    return mlw.Table(pl.DataFrame(rows, columns, orient="row").drop_nans())  # type: ignore[arg-type]
+    return mlw.Table(pl.DataFrame(rows, columns, orient="row").drop_nans())
 
 
 def _gaussians(model: BayesModel, schema: mlw.Schema) -> mlw.Table:

@@ -84,7 +84,7 @@ def _chances(
     counts += smoothing * seen
     counts[~counts.any(axis=1)] = seen
     totals = counts.sum(axis=1, keepdims=True)
-    return np.divide(counts, totals, out=np.full(shape, np.nan), where=seen)
+    return np.asarray(np.divide(counts, totals, out=np.full(shape, np.nan), where=seen))
 
 
 def _bells(values: Array, y: Array, weights: Array, classes: int, name: str) -> Array:

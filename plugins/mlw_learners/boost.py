@@ -104,7 +104,7 @@ class Boost(mlw.Wrapper):
             (answers,) = fitted.predict_encoded(rows)
         wrong = answers != rows.y
         error = float((weights * wrong).sum() / weights.sum())
-        rivals = max(1, np.count_nonzero(np.bincount(rows.y)) - 1)
+        rivals = max(1, int(np.count_nonzero(np.bincount(rows.y))) - 1)
         helps = error < rivals / (rivals + 1) - _CHANCE_TOLERANCE
         if not helps and state.models:
             # A learner that ignores weights repeats its last model, which is now exactly at chance.

@@ -97,7 +97,7 @@ class Theory:
         for name, formula in self.definitions.items():
             if name in inside:
                 texts[name] = _bracketed(formula, texts, (None,))
-        wording = {}
+        wording: dict[Claim, str] = {}
         for at, step in enumerate(self.steps):
             if step.symbol is None:
                 text = _bracketed(step.formula, texts, _TIGHT)
