@@ -23,7 +23,7 @@ _ALLOWING_NEGATIVE_IDS = {"ignore_unknown_options": True}
 def command(context: click.Context, /, **options: Any) -> None:
     """List and edit the cases of a `cbr` block."""
     if context.invoked_subcommand is None:
-        context.invoke(list_cases, learned=False)
+        context.invoke(list_cases, learned=False, settings={}, plugins=())
 
 
 @contextmanager

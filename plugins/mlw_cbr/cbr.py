@@ -224,7 +224,7 @@ class Cbr(mlw.Learner):
         facts |= {f"removed by {self.maintain}": result["removed"]} if self.maintain else {}
         facts |= {} if self.is_repeatable() else {"from the store": result["learned"]}
         yield mlw.Facts(facts)
-        yield mlw.Listing(result["measures"], "Similarity", 12)
+        yield mlw.Listing(result["measures"], rows=12)
         if "conflicts" in result and len(result["conflicts"]):
             yield mlw.Listing(result["conflicts"], "Conflicts")
 

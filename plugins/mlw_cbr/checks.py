@@ -76,16 +76,14 @@ def misspelt(
             yield name, meant
 
 
-def require_a_question(queries: Queries, attributes: Sequence[Attribute], asked: mlw.Table) -> None:
+def require_a_question(queries: Queries, attributes: Sequence[Attribute]) -> None:
     """For Python callers, who have no warnings to read."""
     names = [attribute.name for attribute in attributes]
     hint = f"give one or more of {_listed(names)}"
     if not len(queries):
         raise mlw.Problem("there are no rows, or they are empty", hint)
     if len(empty := np.flatnonzero(queries.weights(attributes) == 0)):
-        meant = (mlw.did_you_mean(name, names, '"') for name in asked.columns if name not in names)
-        message = f"row {empty[0] + 1} gives nothing that is compared"
-        raise mlw.Problem(message, next(filter(None, meant), hint))
+        raise mlw.Problem(f"row {empty[0] + 1} gives nothing that is compared", hint)
 
 
 def _unknown(measure: mlw.Measure, table: mlw.Table, name: str) -> list[Any]:

@@ -14,6 +14,7 @@ from mlw_cbr.checks import misspelt, require_a_question
 from mlw_cbr.columns import Cells, cells_of, conformed
 from mlw_cbr.library import Change, Library
 from mlw_cbr.model import CaseBase
+from mlw_cbr.options import fields_read
 from mlw_cbr.queries import Queries
 from mlw_cbr.solving import Solving, query_columns
 
@@ -72,9 +73,7 @@ class Reasoner(mlw.Fitted):
         """
         table = self.table_of(rows)
         data = self.model.data
-        for name, meant in misspelt(table, data, data.columns):
-            if name in self.foreign(table.columns):
-                raise mlw.Problem(f'{data.label} has no column "{name}"', meant)
+        self._refuse_misspelt(table, data.columns)
         queries = self._queries(table)
         cases = cells_of(queries.table, data)
         for number, cells in enumerate(cases):
@@ -180,9 +179,17 @@ class Reasoner(mlw.Fitted):
         return super().table_of(data)
 
     def _queries(self, table: mlw.Table) -> Queries:
+        self._refuse_misspelt(table, list(self.model.measures))
         queries = Queries(self.rows_of(table).whole)
-        require_a_question(queries, self.model.attributes, table)
+        require_a_question(queries, self.model.attributes)
         return queries
+
+    def _refuse_misspelt(self, table: mlw.Table, expected: Sequence[str]) -> None:
+        """Columns may be left out, so a misspelt one would otherwise go unnoticed."""
+        data, read = self.model.data, fields_read(self.model.method.formulas, "query")
+        for name, meant in misspelt(table, data, expected, read):
+            if self.foreign([name]):
+                raise mlw.Problem(f'{data.label} has no column "{name}"', meant)
 
     def _solved(self, rows: Any, keeps: bool, explained: bool) -> tuple[pl.DataFrame, Solving]:
         table = self.table_of(rows)

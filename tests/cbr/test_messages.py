@@ -78,7 +78,8 @@ def test_warnings(arguments, words):
     ("call", "words"),
     [
         (lambda base: base.solve([{}]), "no rows, or they are empty"),
-        (lambda base: base.retrieve({"kilo": 1}), 'did you mean "kilos"'),
+        (lambda base: base.retrieve({"kilo": 1, "size": "S"}), 'did you mean "kilos"'),
+        (lambda base: base.retrieve({"kilos": None}), "row 1 gives nothing that is compared"),
         (lambda base: base.retrieve({"kilos": "heavy"}), "heavy"),
         (lambda base: base.retain({"kilos": [8, 9], "price": [1, None]}), 'row 2 has no "price"'),
         (lambda base: base.retain({"kilos": 9, "prize": 1}), 'did you mean "price"'),
