@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -125,8 +125,11 @@ class Bam(mlw.Learner):
             is_stable &= (_fired(right @ model.weights.T, left) == left).all(axis=1)
         stable = int(is_stable.sum())
         model.outputs = {"stable": stable, "weights": model.weights}
-        if not (context := mlw.current_context()).inner:
-            model.outputs["history"] = _history(model, left, right, rows.schema)
+        history = partial(_history, model, left, right, rows.schema)
+        if (context := mlw.current_context()).inner:
+            model.outputs["history"] = history
+        else:
+            model.outputs["history"] = history()
             if stable < len(rows):
                 cause = contradictions(rows) or "they are too many or too alike for it to hold"
                 message = f"the memory keeps only {stable:,} of {len(rows):,} pairs: {cause}"

@@ -83,7 +83,7 @@ class Method(ABC):
 
     def fresh_outputs(self, population: Population, rng: np.random.Generator) -> None:
         links = population.weights[:, self.layers * self.width :, 1 : 1 + self.inputs]
-        links[:] = rng.uniform(*self.span, links.shape)
+        links[:] = rng.uniform(self.span[0], self.span[1], links.shape)
 
     @abstractmethod
     def found(self, rng: np.random.Generator) -> Brood: ...
@@ -117,7 +117,7 @@ class Classic(Method):
         right = np.maximum(self.exam.size - brood.costs, 0)
         children = brood.population.take(self.parents(right, rng))
         evolving.restructure(*children, self.width, self.span, self.rate, rng)
-        children.put(rng.integers(self.size), brood.population, brood.leader)
+        children.put(int(rng.integers(self.size)), brood.population, brood.leader)
         return self.scored(children)
 
 
@@ -139,7 +139,9 @@ class Adaptive(Method):
         networks, slots = np.nonzero(added)
         weights[networks, :, 1 + self.inputs + slots] *= 0 if self.is_smooth else _FIRST_SAY
         links = weights[networks, slots] * (min(1, 3 / self.inputs**0.5) if self.is_smooth else 1)
-        links[:, 0] = rng.uniform(*self.span, len(links)) / 2 - (links * self.centres).sum(axis=1)
+        links[:, 0] = rng.uniform(self.span[0], self.span[1], len(links)) / 2 - (
+            links * self.centres
+        ).sum(axis=1)
         weights[networks, slots] = links
         return self.scored(population)
 

@@ -31,9 +31,9 @@ class Corrections:
         if self.rule == "delta" and not transfer.has_slope:
             # Widrow and Hoff's Adaline: the sum learns, and the threshold comes after.
             transfer = Linear()
-        levels = (-1.0, 1.0) if self.regress else tuple(map(float, transfer.levels))
+        off, on = (-1, 1) if self.regress else transfer.levels
         data = self.inputs, rows.y.astype(np.float64), self.row_weights, self.regress
-        self.problem: tuple[Any, ...] = activation.address_of(transfer), levels, *data
+        self.problem = activation.address_of(transfer), (float(off), float(on)), *data
         self.batch = len(rows) if block.batch == "all" else min(block.batch, len(rows))
         usual = min(_MOST_EPOCHS, max(_FEWEST_EPOCHS, _ROW_VISITS // len(rows)))
         usual = 1 if self.rule == "hebb" else usual

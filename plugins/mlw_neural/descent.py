@@ -92,7 +92,7 @@ class Descent:
         if mlp.l2 is not None or mlp.optimizer == "sgd" or (mlp.until and "loss" in mlp.until.uses):
             return mlp.l2 or 0.0
         noise = min(1.0, last_loss / self.variance) * min(1.0, epoch / self.horizon)
-        freedom = min(30, self.sizes[0] ** 2 / 4) if self.regress else 0
+        freedom = min(30, (self.sizes[0] ** 2 - 1) / 4) if self.regress else 0
         return float(min(3e-4, 0.3 / count) + min(0.2, freedom / count) * noise)
 
     def _rate(self, epoch: int) -> float:
@@ -127,15 +127,17 @@ class Descent:
         state = np.zeros((3, len(self.is_weight)), np.float32)
         weights, biases = self.given
         for at, layer in enumerate(self._layers(state[0])):
-            bound = math.sqrt(6 / sum(layer.shape))
-            layer[:-1] = (
-                weights[at] if weights else self.rng.uniform(-bound, bound, layer[:-1].shape)
-            )
+            # LeCun's bound gives sums a variance of 1. Random biases spread the hidden units'
+            # boundaries over the rows, which would otherwise all pass through their centre.
+            is_hidden = at < len(self.sizes) - 2
+            bound = math.sqrt(3 / self.sizes[at] if is_hidden else 3 / sum(layer.shape))
+            if weights:
+                layer[:-1] = weights[at]
+            else:
+                drawn = layer if is_hidden else layer[:-1]
+                drawn[:] = self.rng.uniform(-bound, bound, drawn.shape)
             if biases:
                 layer[-1] = biases[at]
-            elif not weights and at < len(self.sizes) - 2:
-                # Spread the units' boundaries over the rows, instead of all through their centre.
-                layer[-1] = 2 * self.rng.uniform(-bound, bound, layer.shape[1])
         now = _Progress(self.rng, state, [self._loss(state, self.taught)])
         if not math.isfinite(now.losses[0]):
             hint = "use smaller numbers" if self.mlp.scale else "leave out `scale = false`"
@@ -148,9 +150,14 @@ class Descent:
         self, state: Array, order: Array, batch: int, rate: float, l2: float, steps: int
     ) -> float:
         """The mean loss, in the target's own units."""
-        data = self.inputs, self.targets, self.weights, self.regress
+        data: tuple[Array, Array, Array, bool] = (
+            self.inputs,
+            self.targets,
+            self.weights,
+            self.regress,
+        )
         rule = (
-            self.is_weight * np.float32(l2),
+            self.is_weight * l2,
             self.mlp.optimizer == "adam",
             rate,
             self.mlp.momentum,

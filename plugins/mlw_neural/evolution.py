@@ -55,7 +55,9 @@ class _Progress:
 
     @staticmethod
     def restored(state: dict[str, Any]) -> "_Progress":
-        broods = {name: Brood.restored(state[name]) for name in ("brood", "champion")}
+        broods: dict[str, Any] = {
+            name: Brood.restored(state[name]) for name in ("brood", "champion")
+        }
         return _Progress(**state | broods | {"history": state["history"].tolist()})
 
 
@@ -153,7 +155,7 @@ class Evolution:
             self._rescore(now, None)
         size, (wrong, loss) = self.exam.size, now.champion.marks[0].tolist()
         mean_wrong = float(now.brood.marks[:, WRONG].sum()) / self.method.size
-        hidden = np.count_nonzero(now.champion.population.alive)
+        hidden = int(np.count_nonzero(now.champion.population.alive))
         now.history.append([1 - wrong / size, 1 - mean_wrong / size, loss / size, hidden])
 
     def _prune(self, now: _Progress) -> None:
@@ -215,7 +217,7 @@ class Evolution:
             "generations": now.generation,
             "evaluations": now.evaluations,
             "hidden": sum(map(len, biases[:-1])),
-            "connections": sum(map(np.count_nonzero, weights)),
+            "connections": int(sum(map(np.count_nonzero, weights))),
             "right": float(1 - wrong),
             "loss": float(loss),
             "history": lambda: _history(now.history),

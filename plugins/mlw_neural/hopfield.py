@@ -148,7 +148,9 @@ class Hopfield(mlw.Learner):
         )
         stable = int((fields * stored >= -_TIE).all(axis=1).sum())
         model.outputs = {"stable": stable, "weights": links}
-        if not (context := mlw.current_context()).inner:
+        if (context := mlw.current_context()).inner:
+            model.outputs["history"] = lambda: self._demonstration(model, rows, rng)["history"]
+        else:
             model.outputs |= self._demonstration(model, rows, rng)
             if stable < len(rows):
                 fault = f"only {stable:,} of {len(rows):,} can be recalled"

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 from pydantic import Field
 
 import mlflowlang as mlw
@@ -123,11 +122,14 @@ def contradictions(rows: mlw.Rows) -> str | None:
     """Says how many rows share all their features with a row of another class, if any do."""
     if rows.schema.task != "classify":
         return None
+    frame, schema = rows.table.frame, rows.schema
     features, targets = (
-        pl.struct(variable.name for variable in group)
-        for group in (rows.schema.features, rows.schema.targets)
+        frame[[variable.name for variable in group]].hash_rows().to_numpy()
+        for group in (schema.features, schema.targets)
     )
-    clashes = rows.table.frame.select(targets.n_unique().over(features) > 1).to_series().sum()
+    _, firsts, groups = np.unique(features, return_index=True, return_inverse=True)
+    is_mixed = np.bincount(groups, targets != targets[firsts][groups]) > 0
+    clashes = int(is_mixed[groups].sum())
     if not clashes:
         return None
     return f"{clashes:,} rows contradict each other, with the same features but different targets"

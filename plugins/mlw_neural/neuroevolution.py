@@ -52,7 +52,7 @@ class Neuroevolution(NetworkLearner):
         "right": "The share of its outputs that are right, over all rows.",
         "loss": "Its mean squared error: for numbers in standard deviations, and for classes how "
         "far sums fall short of -1 or 1.",
-        "history": "A table: `generation`, the share of outputs right for the `best` network so far "
+        "history": "A table: `generation`, the share of outputs right for the `best` network "
         "and the `mean` one, and the best one's `loss` and `hidden` neurons.",
     }
 

@@ -12,7 +12,7 @@ _HINT = "cells are 0 and 1, -1 and 1, or false and true; leave other columns out
 
 
 def off_value(rows: mlw.Rows) -> int:
-    """0 or -1, whichever these patterns write for a cell that is off. Checks that they are whole."""
+    """0 or -1, whichever these patterns write for a cell that is off. They must be whole."""
     cells, features = _cells(rows), rows.schema.features
     _refuse(rows, np.isnan(cells), "a pattern to store cannot have a gap", "fill it in")
     _refuse(rows, ~np.isin(cells, (-1, 0, 1)), "patterns must be binary", _HINT)

@@ -31,7 +31,7 @@ class Som(EpochLearner):
         "units": "A table: `unit`, its place, `rows`, `u_distance` (the mean distance from its "
         "neighbours), `label`, and its weights in the columns' own units.",
         "assignments": "A table: `row`, its `unit`, the unit's place, `distance`, and the columns.",
-        "history": "A table: `epoch`, `loss` (the mean distance from the winner), `radius`, `rate`.",
+        "history": "A table: `epoch`, `loss` (mean distance from the winner), `radius`, `rate`.",
     }
 
     target: mlw.Column | None = Field(None, description="A column to label the units with.")  # type: ignore[assignment]
@@ -63,7 +63,7 @@ class Som(EpochLearner):
         None,
         ge=1,
         le=MOST_STEPS,
-        description="Passes over the rows. By default enough for 10,000 steps, or 100 for each unit.",
+        description="Passes over the rows; by default for 10,000 steps, or 100 for each unit.",
     )
 
     def reserve(self, inputs: int) -> None:

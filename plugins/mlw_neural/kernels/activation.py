@@ -21,7 +21,7 @@ _SIGNATURE = numba.void(numba.types.voidptr, numba.types.voidptr, numba.intp)
 _jitable = cache(register_jitable(error_model="numpy"))
 
 
-def address_of(transfer: mlw.Transfer, dtype: type[np.floating] = np.float64) -> int:
+def address_of(transfer: mlw.Transfer, dtype: Any = np.float64) -> int:
     """What `activate` takes, for arrays of this type."""
     return int(_compiled(type(transfer), dtype).address)
 
@@ -55,7 +55,7 @@ activate = intrinsic(_activate)
 
 
 @cache
-def _compiled(transfer: type[mlw.Transfer], dtype: type[np.floating]) -> Any:
+def _compiled(transfer: type[mlw.Transfer], dtype: Any) -> Any:
     value, slope = _jitable(transfer.value), _jitable(transfer.slope)
 
     def layer(values_at: Any, slopes_at: Any, count: int) -> None:

@@ -23,7 +23,7 @@ _inner = mlw.kernel(fastmath=_FAST, no_cpython_wrapper=True)
 
 
 @_inner
-def _matrix(buffer: Array, start: int, rows: int, columns: int) -> Array:
+def _matrix(buffer: Array, start: int | np.intp, rows: int, columns: int) -> Array:
     return buffer[start : start + rows * columns].reshape(rows, columns)
 
 

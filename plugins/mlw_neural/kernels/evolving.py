@@ -100,7 +100,7 @@ def _below(limit: int, rng: np.random.Generator) -> int:
 
 
 @_inner
-def _count(alive: Array, state: bool) -> int:
+def _count(alive: Array, state: bool | np.bool_) -> int:
     found = 0
     for is_alive in alive:
         found += is_alive == state
@@ -108,7 +108,7 @@ def _count(alive: Array, state: bool) -> int:
 
 
 @_inner
-def _pick(alive: Array, state: bool, rng: np.random.Generator) -> int:
+def _pick(alive: Array, state: bool | np.bool_, rng: np.random.Generator) -> int:
     """One of the slots that are alive, or that are free. There must be one."""
     left = _below(_count(alive, state), rng)
     for slot in range(len(alive)):
@@ -122,7 +122,7 @@ def _pick(alive: Array, state: bool, rng: np.random.Generator) -> int:
 def _feeds(source: int, neuron: int, links: Array, alive: Array, width: int) -> bool:
     """Whether a source can have a link to a neuron: if it is alive, and in an earlier layer."""
     slot = source - (links.shape[1] - len(alive))
-    return slot < 0 or (alive[slot] and slot // width < neuron // width)
+    return bool(slot < 0 or (alive[slot] and slot // width < neuron // width))
 
 
 @_inner

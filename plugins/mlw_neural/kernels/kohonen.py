@@ -10,28 +10,33 @@ from mlflowlang import Array
 GAUSSIAN, BUBBLE, MEXICAN_HAT = 0, 1, 2
 _REACH = 16.0
 """Past this many squared radii the pull is too weak to matter."""
+_ZERO = np.float32(0)
 _TINY = np.float32(1e-12)
 _FAST = {"contract", "nsz"}
 
 
 @mlw.kernel(fastmath=_FAST, no_cpython_wrapper=True)
-def _nearest(weights: Array, point: Array, squares: Array) -> int:
-    """The closest unit, the first among equals. `squares` gets every squared distance."""
+def _measure(weights: Array, point: Array, squares: Array) -> None:
+    """Each unit's squared distance from the point. Two inputs at a time halves the stores."""
     for unit in range(len(squares)):
-        squares[unit] = 0
-    for at in range(len(point)):
-        line, value = weights[at], point[at]
+        gap = point[-1] - weights[-1, unit]
+        squares[unit] = gap * gap if len(point) % 2 else _ZERO
+    for at in range(0, len(point) - 1, 2):
+        line, next_line, value, next_value = weights[at], weights[at + 1], point[at], point[at + 1]
         for unit in range(len(squares)):
-            squares[unit] += (value - line[unit]) * (value - line[unit])
-    return _least(squares)
+            gap, next_gap = value - line[unit], next_value - next_line[unit]
+            squares[unit] += gap * gap + next_gap * next_gap
 
 
 @mlw.kernel(no_cpython_wrapper=True)
-def _least(values: Array) -> int:
-    place, least = 0, values[0]
-    for at in range(1, len(values)):
-        if values[at] < least:
-            place, least = at, values[at]
+def _least(squares: Array) -> int:
+    """The first of the smallest. Such floats sort as their bits do, and integers vectorise."""
+    bits = squares.view(np.int32)
+    least, place = bits[0], 0
+    for at in range(len(bits)):
+        least = min(least, bits[at])
+    while bits[place] != least:
+        place += 1
     return place
 
 
@@ -66,14 +71,17 @@ def epoch(
     squares, pulls = np.empty(units, np.float32), np.empty(units, np.float32)
     for step, row in enumerate(order):
         point = inputs[row]
-        winner = _nearest(weights, point, squares)
+        _measure(weights, point, squares)
+        winner = _least(squares)
         total += math.sqrt(squares[winner])
-        _nearest(places, places[:, winner], squares)
-        rate, first, last = min(1.0, rates[step] * row_weights[row]), winner, winner
+        _measure(places, places[:, winner], squares)
+        rate, first, last = min(1.0, rates[step] * row_weights[row]), 0, units - 1
         for unit in range(units):
             pulls[unit] = rate * _closeness(kind, squares[unit], radii[step])
-            if pulls[unit]:
-                first, last = min(first, unit), max(last, unit)
+        while first < winner and not pulls[first]:
+            first += 1
+        while last > winner and not pulls[last]:
+            last -= 1
         moving = pulls[first : last + 1]
         for at in range(len(point)):
             line, value = weights[at, first : last + 1], point[at]
@@ -89,6 +97,7 @@ def best_two(weights: Array, inputs: Array, winners: Array, distances: Array) ->
     """For each row, its nearest and second nearest units, and how far off the nearest is."""
     squares = np.empty(weights.shape[1], np.float32)
     for row in range(len(inputs)):
-        winner = winners[row, 0] = _nearest(weights, inputs[row], squares)
+        _measure(weights, inputs[row], squares)
+        winner = winners[row, 0] = _least(squares)
         distances[row], squares[winner] = math.sqrt(squares[winner]), np.inf
         winners[row, 1] = _least(squares)
