@@ -74,6 +74,8 @@ def _entry(kind: str, name: str, item: Any) -> str:
 
 def _option_rows(options: type[Options], prefix: str = "") -> Iterator[str]:
     fields = {field.alias or name: field for name, field in options.model_fields.items()}
+    if issubclass(options, Operator):
+        fields = {key: fields[key] for key in positional_keys(options)}
     for key, field in fields.items():
         if key == "seed" and issubclass(options, Block):
             continue

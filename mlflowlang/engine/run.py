@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from mlflowlang.checking.node import Node
 from mlflowlang.diagnostics import (
     Diagnostic,
     Problem,
@@ -143,7 +142,7 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         """What `results.json` holds."""
-        found = {name: self._value_json(value) for name, value in self.values.items()}
+        found = {name: jsonable(value, summarise=True) for name, value in self.values.items()}
         found |= {
             section.name: result_json(section.block, section.result) for section in self.sections
         }
@@ -154,12 +153,6 @@ class Run:
             "expectations": [expectation.to_dict() for expectation in self.expectations],
             "diagnostics": [diagnostic.to_dict() for diagnostic in self.diagnostics],
         }
-
-    @staticmethod
-    def _value_json(value: Value) -> Any:
-        if isinstance(value, Node) and value.computed is not None:
-            return result_json(value.block, value.computed)
-        return jsonable(value, summarise=True)
 
     def __repr__(self) -> str:
         state = self.status.name.lower()

@@ -11,8 +11,12 @@ MISSING = -1
 """The code of a missing category."""
 MANY_ROWS = 20_000
 """From here on, a pass over the rows costs more than the calls that would avoid it."""
+_FEW_ROWS = 1_000
+"""Below this, a loop in Python costs less than a few calls into polars."""
 _SAMPLE = 2_000
 _SLOT_BITS = 18
+_SLOTS = 1 << 14
+_CACHED_ROWS = 1 << 17
 
 
 def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
@@ -21,12 +25,13 @@ def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
         # A sample usually has every category, which saves a pass to find them.
         distinct = _sample(series).unique().drop_nulls().sort()
         if 0 < len(distinct) < _SAMPLE // 2:
-            codes = encode(series, distinct, len(distinct))
-            rare = np.flatnonzero(codes == len(distinct))
+            codes, rare = _by_hash(series, distinct)
             if not len(rare):
                 return codes, distinct
             codes[rare] = len(distinct) + np.arange(len(rare))
             return _recoded(codes, pl.concat([distinct, series.gather(rare)]))
+        if not _repeats(_sample(series)):
+            return _ranked(series)
     elif series.dtype == pl.Int64 and len(series) >= MANY_ROWS and not series.has_nulls():
         numbers = series.to_numpy()
         low, high = int(numbers.min()), int(numbers.max())
@@ -38,8 +43,25 @@ def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
     return _factorised(series)
 
 
+def _by_hash(series: pl.Series, known: pl.Series) -> tuple[Array, Array]:
+    """Each text's position in `known`, by its 64-bit hash, and the rows that this did not place."""
+    own = known.hash().to_numpy().view(np.int64)
+    slot_codes, slot_hashes = np.zeros(_SLOTS, np.int32), ~np.arange(_SLOTS)
+    slot_codes[own % _SLOTS], slot_hashes[own % _SLOTS] = np.arange(len(known)), own
+    codes, others = np.empty(len(series), np.int32), []
+    for start in range(0, len(series), _CACHED_ROWS):
+        hashes = series.slice(start, _CACHED_ROWS).hash().to_numpy().view(np.int64)
+        slots = hashes & (_SLOTS - 1)
+        slot_codes.take(slots, out=codes[start : start + _CACHED_ROWS], mode="wrap")
+        others.append(start + np.flatnonzero(slot_hashes.take(slots, mode="wrap") != hashes))
+    return codes, np.concatenate(others)
+
+
 def encode(series: pl.Series, distinct: pl.Series, unseen: int) -> Array:
     """Each value's position in `distinct`: `MISSING` for a gap, `unseen` if it is not there."""
+    if len(series) + len(distinct) < _FEW_ROWS and not series.dtype.is_nested():
+        places = {value: code for code, value in enumerate(distinct.to_list())} | {None: MISSING}
+        return np.array([places.get(value, unseen) for value in series.to_list()], np.int32)
     if series.dtype == pl.String:
         codes = series.cast(pl.Enum(distinct), strict=False).to_physical()
     else:
@@ -132,6 +154,14 @@ def _slots(raw: Array) -> Array:
 def _factorised(series: pl.Series) -> tuple[Array, pl.Series]:
     distinct = series.unique().drop_nulls().sort()
     return encode(series, distinct, MISSING), distinct
+
+
+def _ranked(series: pl.Series) -> tuple[Array, pl.Series]:
+    """`factorise` by one sort, which is quickest where few values repeat."""
+    codes = series.rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
+    examples = np.empty(codes.max() + 2, np.int64)
+    examples[codes] = np.arange(len(codes))
+    return codes, series.gather(examples[:-1])
 
 
 def _recoded(codes: Array, values: pl.Series) -> tuple[Array, pl.Series]:

@@ -16,7 +16,11 @@ MISSING_UNLESS_TEXT = ("na", "n/a", "nan", "null", "#n/a")
 _BOOLEANS = {"true": True, "false": False}
 _ANSWERS = _BOOLEANS | dict.fromkeys(("yes", "y", "t", "1", "1.0"), True)
 _ANSWERS |= dict.fromkeys(("no", "n", "f", "0", "0.0"), False)
-_PLAIN_WORD = re.compile(r"(?!(?i:true|false|inf|na$|nan$|null$))[A-Za-z]\w*( ?[A-Za-z_-])*", re.A)
+_THREE_PARTS = r"\w[-/., ]+\w+[-/., ]+\d"
+"""As every date has."""
+_PLAIN_WORD = re.compile(
+    rf"(?!(?i:true|false|inf|n/?a$|nan$|null$)|.*{_THREE_PARTS})[A-Za-z][ -~]*(?<! )", re.A
+)
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e-?[0-9]+)?$"
 _FEW_VALUES = 10
 """Up to this many different numbers may be the names of categories."""
@@ -123,7 +127,7 @@ class _Column:
         sample = self.values.drop_nulls()
         sample = sample.gather_every(max(1, len(sample) // _SHORT_LIST))
         found = self._booleans(False) if len(sample) < _SHORT_LIST else None
-        if not found and sample.str.contains(r"\w[-/., ]+\w+[-/., ]+\d").mean() > 0.3:  # type: ignore[operator]
+        if not found and sample.str.contains(_THREE_PARTS).mean() > 0.3:  # type: ignore[operator]
             found = self._dates(False)
         if not found and sample.str.contains(r"^[^\p{L}\d]*\d").mean() > 0.2:  # type: ignore[operator]
             found = self._numbers(False)
@@ -275,8 +279,10 @@ class _Column:
     def _stray(self, parsed: pl.Series, what: str) -> Doubt:
         unread = self._unread(parsed)
         position, word = self._first(unread)
-        hint = f'correct it, or add missing = ["{_shortened(word)}"]'
-        if not self.reading.expected:
+        if self.reading.expected:
+            hint = "correct it, or leave it empty if it is missing"
+        else:
+            hint = f'correct it, or add missing = ["{_shortened(word)}"]'
             hint += f', or read the column with types {{ {self.key} = "text" }}'
         if what == "a date":
             hint += "; date_format names another spelling"

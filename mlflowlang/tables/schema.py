@@ -137,6 +137,8 @@ def _scalar_kind(table: Table, name: str) -> ColumnType:
 
 def _few_whole_numbers(table: Table, name: str) -> bool:
     column = table.series(name)
+    if column.head(1000).n_unique() > _MOST_CLASSES + 1:
+        return False
     if column.dtype.is_float() and not (column == column.floor()).all():
         return False
     return len(table.codes(name)[1]) <= _MOST_CLASSES

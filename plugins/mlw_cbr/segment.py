@@ -183,7 +183,9 @@ class Segment:
         from mlw_cbr import scan
 
         name, table, weight = attribute.name, self.table, attribute.measure.weight
-        if attribute.is_numeric and (falloff := attribute.measure.falloff()):
+        # Numbers that only name categories are indexed far better as codes.
+        is_coded = type(attribute.measure) is Equal and _repeats(table, name)
+        if attribute.is_numeric and not is_coded and (falloff := attribute.measure.falloff()):
             shape, values = scan.SHAPES[falloff.shape], self._own(raw(table, name))
             return _Part(
                 shape, values, weight, weight, lambda q: (q.values(name), None), 0, *falloff[1:]

@@ -53,8 +53,8 @@ class Text(Indexed):
 
     _texts: int = PrivateAttr()
     _texts_with: dict[str, int] = PrivateAttr()
-    _seen: tuple[dict[str, int], bags.Bags] | None = PrivateAttr(None)
-    """The texts of `fit` and their words, as they are usually the next to be indexed."""
+    _seen: tuple[Array, bags.Bags] | None = PrivateAttr(None)
+    """Hashes of the texts of `fit` and their words, as they are usually the next to be indexed."""
 
     def fit(self, values: Array) -> Self:
         fitted = self.model_copy()
@@ -62,7 +62,7 @@ class Text(Indexed):
         if len(values):
             words = bags.words(values)
             holders = np.bincount(words.terms).tolist()
-            fitted._seen = {text: row for row, text in enumerate(values.tolist())}, words
+            fitted._seen = _hashes(values), words
             fitted._texts_with = dict(zip(words.vocabulary, holders, strict=True))
         return fitted
 
@@ -81,8 +81,9 @@ class Text(Indexed):
     def _words_to_index(self, values: Array) -> bags.Bags:
         seen, self._seen = self._seen, None
         if seen:
-            rows = np.array([seen[0].get(text, -1) for text in values.tolist()])
-            if rows.min() >= 0 and np.bincount(rows).max() == 1:
+            order, wanted = seen[0].argsort(), _hashes(values)
+            rows = order.take(seen[0][order].searchsorted(wanted), mode="clip")
+            if (seen[0][rows] == wanted).all() and np.bincount(rows).max() == 1:
                 return seen[1].take(rows)
         return bags.words(values)
 
@@ -92,3 +93,7 @@ class Text(Indexed):
         rarities = 1 + np.log((1 + self._texts) / (1 + holders))
         weights = (1 + np.log(words.counts)) * rarities[words.terms]
         return np.asarray(weights / np.sqrt(np.bincount(words.texts, weights**2))[words.texts])
+
+
+def _hashes(texts: Array) -> Array:
+    return np.fromiter(map(hash, texts), np.int64, len(texts))

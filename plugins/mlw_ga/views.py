@@ -28,6 +28,8 @@ def summary(ga: "Ga", result: mlw.Result) -> Iterator[mlw.View]:
         facts["least violation"] = result["violation"]
     elif "fitness" in result:
         facts[next(iter(ga.objectives))] = result["fitness"]
+    else:
+        facts["front"] = mlw.counted(len(result["front"]), "trade-off")
     yield mlw.Facts(facts | {"search": ", ".join(effort) + _STOPS[result["stopped_by"]]})
     if "front" in result:
         size = len(front := result["front"])

@@ -46,8 +46,6 @@ def headline(chapter: mlw.Chapter) -> list[tuple[str, str]]:
             case mlw.Listing(table=table) if len(table) and not found:
                 count = [("", f"first of {len(table):,} rows")] if len(table) > 1 else []
                 return _facts(table.frame.row(0, named=True), _HEADLINE_FACTS, 90) + count
-            case mlw.Listing(title=title) if title:
-                found.append(("", label(title)))
             case mlw.Lines(lines=[only], title=title):
                 found += _facts({title: only}, 1, 90)
             case mlw.Lines(lines=[first, *_], title=title):
