@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -81,7 +81,7 @@ class BamModel(Learned):
         return super().bind(schema, recipe)
 
 
-class Bam(mlw.Learner):
+class Bam(patterns.Memory):
     """A bidirectional associative memory, which recalls the targets from a pattern of features.
 
     `predict` also adds `recalled`: the features as the memory restored them.
@@ -97,22 +97,11 @@ class Bam(mlw.Learner):
     }
 
     task: Literal["classify"] = Field("classify", description="Its targets are always classes.")
-    width: int | None = Field(None, ge=1, description="The cells in a row of a pattern's picture.")
-
-    @cached_property
-    def off(self) -> int:
-        return patterns.off_value(self.rows)
 
     def check(self, checker: mlw.Checker) -> None:
         super().check(checker)
         cells, units = len(self.rows.schema.features), _groups(self.rows.schema)[-1].stop
         mlw.reserve(8 * units * (cells + 4 * len(self.rows)), "this memory", at="target")
-        if self.width and cells % self.width:
-            checker.error(f"{cells:,} cells do not make rows of {self.width:,}", at="width")
-        patterns.bipolar(self.rows, self.off)
-
-    def require_features(self, table: mlw.Table) -> None:
-        patterns.bipolar(self.rows_of(table), self.off)
 
     def fit(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> BamModel:
         left, right = patterns.bipolar(rows, self.off), wanted_outputs(rows)
@@ -135,9 +124,6 @@ class Bam(mlw.Learner):
                 message = f"the memory keeps only {stable:,} of {len(rows):,} pairs: {cause}"
                 context.warn(message, "store fewer, or use more cells or an `mlp`", at="data")
         return model
-
-    def outputs_of(self, model: BamModel, rows: mlw.Rows) -> dict[str, Any]:
-        return model.outputs
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
         yield mlw.Facts({"stable pairs": f"{result['stable']:,} of {len(self.rows):,}"})

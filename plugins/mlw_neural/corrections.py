@@ -67,7 +67,7 @@ class Corrections:
                 is_done = self.rule == "perceptron" and not wrong
             watch.announce(epoch, loss)
             is_cut = watch.is_met(epoch, loss) or self.context.stopping
-        if epoch and self.rule == "delta" and best[1] > 2 * max(self.history[0][0], self._scale()):
+        if self.rule == "delta" and self._is_diverging():
             raise divergence(epoch, self.rate, self.block.scale)
         model = self._model(kept, best[2], is_settled=is_done or is_cut)
         if epoch and not (model.outputs["converged"] or is_cut or self.context.inner):
@@ -83,6 +83,12 @@ class Corrections:
     def _scale(self) -> float:
         """The loss of weights that are all 0."""
         return float(np.square(self.rows.y).mean()) if self.regress else 1.0
+
+    def _is_diverging(self) -> bool:
+        """Whether the loss ended far above where it began, or above it and rising every epoch."""
+        losses = np.array([loss for loss, _, _ in self.history])
+        is_rising = len(losses) > _PATIENCE and (np.diff(losses[-_PATIENCE:]) > 0).all()
+        return bool(losses[-1] > (losses[0] if is_rising else 2 * max(losses[0], self._scale())))
 
     def _record(self, updates: int) -> tuple[float, float]:
         """The share of the rows that are wrong, and the loss."""
@@ -141,12 +147,13 @@ class Corrections:
         message = (
             f"did not converge: {errors:,} of {len(self.rows):,} rows are wrong after {epochs}"
         )
-        if clash := contradictions(self.rows):
-            self.context.warn(f"{message}, and {clash}", "no learner can get them all right")
-            return
         hint = "an `mlp` or `neuroevolution` can draw boundaries that are not straight"
         if self.rule != "perceptron":
             hint = f'`rule = "perceptron"` finds a straight boundary if there is one; {hint}'
         elif self.block.epochs is not None:
             hint = f"allow more `epochs`; {hint}"
-        self.context.warn(f"{message}; the classes may not be linearly separable", hint)
+        cause = "the classes may not be linearly separable"
+        if clash := contradictions(self.rows):
+            cause = f"the classes are not linearly separable, and {clash}"
+            hint = "no learner gets all of those right, but an `mlp` may do better on the others"
+        self.context.warn(f"{message}; {cause}", hint)

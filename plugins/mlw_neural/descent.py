@@ -150,20 +150,22 @@ class Descent:
         self, state: Array, order: Array, batch: int, rate: float, l2: float, steps: int
     ) -> float:
         """The mean loss, in the target's own units."""
-        data: tuple[Array, Array, Array, bool] = (
+        total = backpropagation.epoch(
+            state,
+            self.sizes,
+            self.transfer,
             self.inputs,
             self.targets,
             self.weights,
             self.regress,
-        )
-        rule = (
+            order,
+            batch,
             self.is_weight * l2,
             self.mlp.optimizer == "adam",
             rate,
             self.mlp.momentum,
             steps,
         )
-        total = backpropagation.epoch(state, self.sizes, self.transfer, *data, order, batch, *rule)
         return total * self.spread * self.spread / (float(self.weights[order].sum()) or 1)
 
     def _loss(self, state: Array, rows: Array) -> float:

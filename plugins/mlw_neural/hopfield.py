@@ -18,8 +18,8 @@ from mlw_neural.learning import Learned, Watch, damaged, is_floats, model_of, re
 _TIE = 1e-9
 _MOST_SWEEPS = {"async": 10_000, "sync": 100}
 _MOST_SHOWN = 8
-_CAPACITY = {"hebb": 0.14, "storkey": 0.4, "pseudoinverse": 0.75}
-"""Roughly how many random patterns a rule holds for each cell."""
+_CAPACITY = {"hebb": 0.14, "storkey": 0.3, "pseudoinverse": 0.5}
+"""Roughly how many random patterns a rule holds for each cell, and still restores from noise."""
 
 
 class Recall(NamedTuple):
@@ -46,6 +46,9 @@ class HopfieldModel(Learned):
         """Cells are updated in column order, with those that are unknown first."""
         from mlw_neural.kernels.settling import settle
 
+        # Kernels check no bounds, and a model inside another may never have been bound.
+        if self.weights.shape != probes.shape[1:] * 2:
+            raise damaged()
         weights, most = np.ascontiguousarray(self.weights), most or _MOST_SWEEPS[self.update]
         states, together = probes.copy(), self.update == "sync"
         with one_thread():
@@ -89,7 +92,7 @@ class HopfieldModel(Learned):
         return {pattern.tobytes(): at for at, pattern in reversed(list(enumerate(self.patterns)))}
 
 
-class Hopfield(mlw.Learner):
+class Hopfield(patterns.Memory):
     """A memory that completes a noisy or partial pattern. Each row of `data` is one to store.
 
     `predict` adds `prediction` (the row number of the pattern reached, or its target; missing if
@@ -114,22 +117,11 @@ class Hopfield(mlw.Learner):
     noise: float = Field(
         0.15, ge=0, le=1, description="The share of cells flipped for `history` and the figure."
     )
-    width: int | None = Field(None, ge=1, description="The cells in a row of a pattern's picture.")
-
-    @cached_property
-    def off(self) -> int:
-        return patterns.off_value(self.rows)
 
     def check(self, checker: mlw.Checker) -> None:
         super().check(checker)
         cells = len(self.rows.schema.features)
         mlw.reserve(40 * cells * cells, f"the weights of {cells:,} cells", at="data")
-        if self.width and cells % self.width:
-            checker.error(f"{cells:,} cells do not make rows of {self.width:,}", at="width")
-        patterns.bipolar(self.rows, self.off)
-
-    def require_features(self, table: mlw.Table) -> None:
-        patterns.bipolar(self.rows_of(table), self.off)
 
     def fit(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> HopfieldModel:
         stored = patterns.bipolar(rows, self.off)
@@ -194,9 +186,6 @@ class Hopfield(mlw.Learner):
         restored = int(((recalled == shown).all(axis=1) & (reached >= 0)).sum())
         seen = {"noisy": states[0], "recalled": recalled, "restored": restored}
         return {"history": mlw.Table(history), **seen}
-
-    def outputs_of(self, model: HopfieldModel, rows: mlw.Rows) -> dict[str, Any]:
-        return model.outputs
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
         restored = f"{result['restored']} of {len(result['noisy'])} tried"

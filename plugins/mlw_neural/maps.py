@@ -44,6 +44,9 @@ class MapModel(Learned):
         """Each row's two nearest units, and its distance from the first."""
         from mlw_neural.kernels.kohonen import best_two
 
+        # Kernels check no bounds, and a model inside another may never have been bound.
+        if self.weights.ndim != 2 or len(self.weights) != inputs.shape[1] or not self.weights.size:
+            raise damaged()
         winners, distances = np.empty((len(inputs), 2), np.int64), np.empty(len(inputs))
         best_two(np.ascontiguousarray(self.weights, np.float32), inputs, winners, distances)
         return winners, distances

@@ -167,7 +167,8 @@ class Neuroevolution(NetworkLearner):
             yield from drawing.curve(history, "Fitness", "share of outputs right", "best", "mean")
         if not self.is_classic:
             yield from drawing.curve(history, "Loss", "loss", "loss")
-        yield from drawing.curve(history, "Size before pruning", "hidden neurons", "hidden")
+        if np.ptp(history.values("hidden")):
+            yield from drawing.curve(history, "Size before pruning", "hidden neurons", "hidden")
 
     @property
     def _only_classes(self) -> bool:

@@ -2,16 +2,43 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_neural.learning import Learned
 
 _HINT = "cells are 0 and 1, -1 and 1, or false and true; leave other columns out with `ignore`"
 
 
-def off_value(rows: mlw.Rows) -> int:
+class Memory(mlw.Learner):
+    """A learner whose features are the cells of a pattern."""
+
+    width: int | None = Field(None, ge=1, description="The cells in a row of a pattern's picture.")
+
+    @cached_property
+    def off(self) -> int:
+        return _off_value(self.rows)
+
+    def check(self, checker: mlw.Checker) -> None:
+        super().check(checker)
+        cells = len(self.rows.schema.features)
+        if self.width and cells % self.width:
+            checker.error(f"{cells:,} cells do not make rows of {self.width:,}", at="width")
+        bipolar(self.rows, self.off)
+
+    def require_features(self, table: mlw.Table) -> None:
+        bipolar(self.rows_of(table), self.off)
+
+    def outputs_of(self, model: Learned, rows: mlw.Rows) -> dict[str, Any]:
+        return model.outputs
+
+
+def _off_value(rows: mlw.Rows) -> int:
     """0 or -1, whichever these patterns write for a cell that is off. They must be whole."""
     cells, features = _cells(rows), rows.schema.features
     _refuse(rows, np.isnan(cells), "a pattern to store cannot have a gap", "fill it in")

@@ -91,8 +91,8 @@ class Som(EpochLearner):
                 "units with rows": f"{np.count_nonzero(units.values('rows')):,} of {len(units):,}",
             }
         )
-        busiest = units.take(np.argsort(-units.values("rows"), kind="stable"))
-        yield mlw.Listing(busiest.without(["u_distance"]), "The busiest units", rows=4)
+        busiest = units.take(np.argsort(-units.values("rows"), kind="stable")[:5])
+        yield mlw.Listing(busiest.without(["u_distance"]), "The busiest units")
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         model, units = model_of(result, MapModel), result["units"]

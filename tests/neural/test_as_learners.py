@@ -116,6 +116,14 @@ def test_a_resumed_run_equals_an_unbroken_one(kind, at, block, raw, folder):
     assert counts == list(range(at + 1, len(whole.history)))
 
 
+@pytest.mark.parametrize(("until", "cached"), [("epoch >= 2", True), ("seconds >= 0", False)])
+def test_a_result_that_depends_on_the_clock_is_not_cached(until, cached, block, parity, folder):
+    for _ in range(2):
+        heard = []
+        block("mlp", parity(2), f"until = {until}", cache=True, on_event=heard.append)
+    assert any(event.name == "net.epoch" for event in heard) != cached
+
+
 def test_results_do_not_depend_on_threads(block, monkeypatch):
     x = np.random.default_rng(0).normal(size=(1500, 80))
     data, found = pl.DataFrame(x).with_columns(y=x[:, 0] * x[:, 1]), []

@@ -74,6 +74,7 @@ def test_contradictory_rows_are_named(said):
     ("options", "words"),
     [
         ('rule = "delta", rate = 5', "diverged"),
+        ('rule = "delta", batch = "all", rate = 0.501', "diverged"),
         ("weights = [1, 2, 3]", "2 inputs (a, b) by 1 unit, but this is 3"),
         ("bias = [1, 2]", "expected 1 bias"),
         ('rule = "delta", transfer = "gaussian"', "flat at 0"),

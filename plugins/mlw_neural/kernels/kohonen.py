@@ -8,7 +8,7 @@ import mlflowlang as mlw
 from mlflowlang import Array
 
 GAUSSIAN, BUBBLE, MEXICAN_HAT = 0, 1, 2
-_REACH = 16.0
+_REACH = 12.0
 """Past this many squared radii the pull is too weak to matter."""
 _ZERO = np.float32(0)
 _TINY = np.float32(1e-12)
@@ -41,12 +41,9 @@ def _least(squares: Array) -> int:
 
 
 @mlw.kernel(no_cpython_wrapper=True)
-def _closeness(kind: int, square: float, radius: float) -> float:
-    """How much of the winner's step is taken by a unit at this squared distance on the grid."""
-    if square == 0:
-        return 1.0
-    radii = square / (radius * radius)
-    if kind == BUBBLE or radii > _REACH:
+def _closeness(kind: int, radii: float) -> float:
+    """How much of the winner's step is taken by a unit so many squared radii away on the grid."""
+    if kind == BUBBLE:
         return 1.0 if radii <= 1.0001 else 0.0
     bell = math.exp(np.float32(-radii / 2))
     return bell if kind == GAUSSIAN else bell * (1 - radii / 4)
@@ -75,13 +72,13 @@ def epoch(
         winner = _least(squares)
         total += math.sqrt(squares[winner])
         _measure(places, places[:, winner], squares)
-        rate, first, last = min(1.0, rates[step] * row_weights[row]), 0, units - 1
+        rate, per_square = min(1.0, rates[step] * row_weights[row]), 1 / (radii[step] ** 2 + 1e-9)
+        first = last = winner
         for unit in range(units):
-            pulls[unit] = rate * _closeness(kind, squares[unit], radii[step])
-        while first < winner and not pulls[first]:
-            first += 1
-        while last > winner and not pulls[last]:
-            last -= 1
+            pulls[unit] = 0
+            if squares[unit] * per_square < _REACH:
+                pulls[unit] = rate * _closeness(kind, squares[unit] * per_square)
+                first, last = min(first, unit), max(last, unit)
         moving = pulls[first : last + 1]
         for at in range(len(point)):
             line, value = weights[at, first : last + 1], point[at]
