@@ -33,6 +33,7 @@ from .expressions.values import (
 )
 from .limits import reserve as reserve
 from .sdk.blocks import Block as Block, BlockRef as BlockRef, Result as Result
+from .sdk.breaches import breach as breach
 from .sdk.checker import Checker as Checker
 from .sdk.context import Context as Context, current_context as current_context
 from .sdk.events import STOP as STOP, Event as Event

@@ -8,14 +8,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 from mlflowlang.diagnostics import user_facing
 from mlflowlang.engine.extraction import Extracted
 from mlflowlang.engine.request import Request, read_source, source_of
 from mlflowlang.tables.columns import Array
 from mlflowlang.tables.reading import read_rows
-from mlflowlang.tables.schema import Task
+from mlflowlang.tables.schema import UNSEEN, Task
+from mlflowlang.tables.table import MISSING
 
 _GROUPS = ("params", "options")
 _AS_THEY_COME = {"dtype": None, "ensure_all_finite": False}
@@ -102,12 +108,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         (answers,) = self.fitted_.predict_encoded(rows)
         return answers, self.fitted_.probabilities_for(rows) if chances else None
 
-    def _targets(self, y: Any) -> Array:
+    def _targets(self, X: Any, y: Any) -> Array:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        return np.asarray(column_or_1d(y, warn=True))
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        return np.asarray(y)
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -120,12 +128,19 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     _task = "classify"
 
     def fit(self, X: Any, y: Any) -> Self:
-        y = self._targets(y)
+        y = self._targets(X, y)
         check_classification_targets(y)
         self.classes_, counts = np.unique(y, return_counts=True)
         self._train(X, y)
         target = self.fitted_.schema.target
         codes = target.encode(read_rows({target.name: self.classes_}, self.fitted_.reading()))
+        known = codes[codes != UNSEEN]
+        if MISSING in known or len(set(known)) < len(known):
+            del self.fitted_
+            raise ValueError(
+                f"the classes {self.classes_.tolist()} are read as a dataset's cells are, where "
+                '"" and "?" are missing and outer spaces do not count; rename them'
+            )
         # The last place is where -1, for no answer, lands.
         self._places = np.full(len(target.categories) + 1, counts.argmax())
         self._places[codes[codes >= 0]] = np.flatnonzero(codes >= 0)
@@ -154,7 +169,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     _task = "regress"
 
     def fit(self, X: Any, y: Any) -> Self:
-        y = self._targets(y).astype(float)
+        y = self._targets(X, y).astype(float)
         if not np.isfinite(y).all():
             raise ValueError("Input y contains NaN or infinity")
         self._train(X, y)

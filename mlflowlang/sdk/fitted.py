@@ -9,7 +9,7 @@ import polars as pl
 
 from mlflowlang.diagnostics import Problem, did_you_mean, user_facing
 from mlflowlang.expressions.values import EachRow, as_objects
-from mlflowlang.sdk.context import current_context
+from mlflowlang.sdk.breaches import breach
 from mlflowlang.tables.columns import LOGIC, Array, match_name, to_array
 from mlflowlang.tables.reading import Reading, read_rows
 from mlflowlang.tables.rows import Rows
@@ -87,10 +87,10 @@ class Fitted:
         targets = self.schema.targets or (None,)
         if len(arrays) != len(targets) or any(array.shape != (len(rows),) for array in arrays):
             shapes = ", ".join(str(array.shape) for array in arrays[:3])
-            raise self._broken(f"predict gave shape {shapes} for {len(rows)} rows")
+            raise breach(self.model, f"predict gave shape {shapes} for {len(rows)} rows")
         for target, array in zip(targets, arrays, strict=True):
             if target and target.categorical and not _are_codes(array, target):
-                raise self._broken("predict must give class codes: positions in `categories`")
+                raise breach(self.model, "predict must give class codes: positions in `categories`")
         return arrays
 
     def decoded(self, rows: Rows, encoded: list[Array]) -> list[pl.Series]:
@@ -103,7 +103,7 @@ class Fitted:
         chances = self.model.probabilities(rows)
         if chances is not None and np.shape(chances) != (len(rows), len(self.classes)):
             wanted = (len(rows), len(self.classes))
-            raise self._broken(f"probabilities gave shape {np.shape(chances)}, not {wanted}")
+            raise breach(self.model, f"probabilities gave shape {np.shape(chances)}, not {wanted}")
         return chances
 
     def predicted_table(self, table: Table) -> Table:
@@ -136,13 +136,6 @@ class Fitted:
             }
         names = [f"prediction_{t.name}" for t in targets] if len(targets) > 1 else ["prediction"]
         return dict(zip(names, self.decoded(rows, encoded), strict=True))
-
-    def _broken(self, fault: str) -> Problem:
-        model = type(self.model)
-        claims = (found[0] for found in current_context().registry.claims.values())
-        owner = next((c.plugin for c in claims if getattr(c.item, "model", None) is model), None)
-        whose = f" of plugin `{owner.name}`" if owner else ""
-        return Problem(f"the model {model.__name__}{whose} breaks the learner contract: {fault}")
 
 
 def applied(schema: Schema, recipe: Recipe, table: Table, needs_every_feature: bool) -> Rows:

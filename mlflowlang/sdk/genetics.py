@@ -14,6 +14,7 @@ from mlflowlang.tables.columns import Array
 
 Coding = Literal["bits", "integer", "real", "choice", "permutation"]
 _DRAWS_PER_SHARE = 1000
+_DTYPES = {"bits": np.bool_, "real": np.float64}
 
 
 class Gene(Operator):
@@ -51,6 +52,22 @@ class Gene(Operator):
     def decode(self, genotypes: Array) -> Array:
         """The values that formulas see, of shape (population, *shape)."""
         return genotypes.reshape(len(genotypes), *self.shape)
+
+    def fault_in(self, genotypes: Any, count: int) -> str | None:
+        """Why this is not `count` of its genotypes, if it is not."""
+        shape, dtype = (count, self.length), np.dtype(_DTYPES.get(self.coding, np.int64))
+        if not isinstance(genotypes, np.ndarray):
+            return f"it gave a {type(genotypes).__name__}, not an array"
+        if genotypes.shape != shape:
+            return f"it gave shape {genotypes.shape}, not {shape}"
+        if not np.can_cast(genotypes.dtype, dtype):
+            return f"it gave {genotypes.dtype}, not {dtype}"
+        low, high = self.bounds
+        if not ((genotypes >= low) & (genotypes <= high)).all():
+            return "a value is outside `gene.bounds`"
+        if self.coding == "permutation" and (np.sort(genotypes) != np.arange(self.length)).any():
+            return "a permutation is broken"
+        return None
 
     def encode(self, value: Any) -> Array:
         """The genotype of a value in `initial`. Raises a `Problem` if it has none."""

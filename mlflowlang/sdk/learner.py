@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field
 
 from mlflowlang.diagnostics import Problem, counted, suggest
 from mlflowlang.sdk.blocks import Block, BlockRef, Result
+from mlflowlang.sdk.breaches import breach
 from mlflowlang.sdk.checker import Checker
 from mlflowlang.sdk.context import Context
 from mlflowlang.sdk.fitted import Fitted, applied
@@ -125,7 +126,7 @@ class Trainable(Block):
     def fitted_on(self, rows: Rows, weights: Array, rng: np.random.Generator) -> Fitted:
         model = self.fit(rows, weights, rng)
         if not isinstance(model, Model):
-            raise TypeError(f"`fit` must return an mlw.Model, not {type(model).__name__}")
+            raise breach(self, f"`fit` must return an mlw.Model, not {type(model).__name__}")
         return model.bind(rows.schema, rows.whole.recipe)
 
     def run(self, context: Context) -> Result:

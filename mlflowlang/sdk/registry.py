@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlflowlang.diagnostics import Problem, suggest
@@ -57,9 +58,9 @@ class Registry:
         self.add(FUNCTION, name, Function(name, function))
 
     def reader(
-        self, name: str, read: Callable[[bytes, Reading], RawTable], suffixes: Sequence[str] = ()
+        self, name: str, read: Callable[[Path, Reading], RawTable], suffixes: Sequence[str] = ()
     ) -> None:
-        """`read` takes the bytes of a file with one of the suffixes (by default `.<name>`)."""
+        """`read` takes the path of a file with one of the suffixes (by default `.<name>`)."""
         reader = Reader(read, tuple(suffixes or [f".{name}"]))
         for suffix in reader.suffixes:
             self.add(READER, suffix.lower(), reader)
@@ -112,7 +113,13 @@ class Registry:
 
     def blame(self, error: BaseException) -> Plugin | None:
         """The plugin whose code was running, innermost, when the error was raised."""
+        # A plugin given as an object has no file, so it is known by the modules of what it added.
+        claims = [claim for found in self.claims.values() for claim in found]
+        modules = {c.item.__module__: c.plugin for c in claims if not c.plugin.file}
         for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+            module = frame.f_globals.get("__name__", "")
+            if module in modules and not module.startswith("mlflowlang."):
+                return modules[module]
             for plugin in self.plugins:
                 if plugin.file and frame.f_code.co_filename.startswith(
                     plugin.file.removesuffix("__init__.py")

@@ -109,6 +109,8 @@ class Scaler:
             mean = float(known.mean()) if len(known) else 0.0
             is_binary = ((known == 0) | (known == 1)).all() or (np.abs(known) == 1).all()
             spread = float(known.std()) if len(known) and known.min() < known.max() else 1.0
+            if not np.isfinite(mean + spread):
+                raise Problem(f'column "{variable.name}" has values too large to square')
             names.append(variable.name)
             specs.append(
                 (position, -1, *((mean, spread) if scale and not is_binary else (0, 1)), mean)

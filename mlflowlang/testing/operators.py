@@ -32,7 +32,6 @@ GENES = (
     "permutation(1)",
 )
 _CONTRACTS = (Selection, Crossover, Mutation, Improvement, Migration, Gene)
-_DTYPES = {"bits": np.bool_, "real": np.float64}
 _COUNTS = (1, 2, 201)
 _SCORES = {
     "varied scores": np.arange(20.0) % 7 + np.arange(20.0) / 20,
@@ -116,13 +115,8 @@ def _each_island_takes_from_another(migration: Migration, islands: int) -> None:
 
 
 def _require_valid(genotypes: Array, gene: Gene, count: int) -> None:
-    shape, dtype = (count, gene.length), np.dtype(_DTYPES.get(gene.coding, np.int64))
-    require(np.shape(genotypes) == shape, f"it gave shape {np.shape(genotypes)}, not {shape}")
-    require(genotypes.dtype == dtype, f"it gave {genotypes.dtype}, not {dtype}")
-    low, high = gene.bounds
-    require(((genotypes >= low) & (genotypes <= high)).all(), "a value is outside `gene.bounds`")
-    if gene.coding == "permutation":
-        require((np.sort(genotypes) == np.arange(gene.length)).all(), "a permutation is broken")
+    fault = gene.fault_in(genotypes, count)
+    require(fault is None, fault or "")
 
 
 def _samples_are_valid(gene: Gene) -> None:

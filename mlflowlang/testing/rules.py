@@ -95,5 +95,5 @@ def written_operator(call: str, contract: type[Operator], plugins: Sequence[Any]
     holder = create_model("Holder", __base__=_Holder, operator=(contract, ...))
     kit = SimpleNamespace(mlw_register=hookimpl(lambda registry: registry.block("held", holder)))
     call = call if "(" in call else f"{call}()"
-    run = run_source(f"held it {{ operator = {call} }}", plugins=[*plugins, kit])
+    run = run_source(f"held _held {{ operator = {call} }}", plugins=[*plugins, kit])
     return dict(run.sections[0].block)["operator"]

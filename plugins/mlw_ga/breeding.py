@@ -9,6 +9,7 @@ import numpy as np
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga.draws import random_bits
+from mlw_ga.guards import require_children, require_genotypes
 from mlw_ga.population import VIOLATION, Genomes
 from mlw_ga.scoring import Scorer
 
@@ -49,11 +50,13 @@ class Breeder:
             if notes:
                 notes.crossed[name] = genotypes.copy()
             self.mutations[name].mutate(genotypes, gene, rng)
+            require_genotypes(self.mutations[name], genotypes, gene, count, "mutate")
             if notes:
                 notes.mutated[name] = genotypes != notes.crossed[name]
         for name, improvement in self.improvements.items():
             offer = partial(_Climb(self.scorer, brood).offer, name)
             improvement.improve(brood[name], self.genes[name], offer, rng)
+            require_genotypes(improvement, brood[name], self.genes[name], count, "improve")
 
     def _cross(
         self, name: str, genotypes: Array, rng: np.random.Generator, notes: Notes | None
@@ -68,9 +71,11 @@ class Breeder:
         first, second = genotypes[:pairs], genotypes[half : half + pairs]
         if notes and isinstance(crossover, mlw.CutCrossover):
             cuts = notes.cuts[name] = crossover.cuts(pairs, gene.length, rng)
-            one, other = crossover.cross_at(first, second, cuts, gene)
+            children = crossover.cross_at(first, second, cuts, gene)
         else:
-            one, other = crossover.cross(first, second, gene, rng)
+            children = crossover.cross(first, second, gene, rng)
+        require_children(crossover, children, gene, pairs)
+        one, other = children
         if len(self.genes) > 1:
             # Genes are inherited independently, or one that cannot be cut would never mix.
             exchanged = random_bits((pairs, 1), rng)

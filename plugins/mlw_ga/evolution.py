@@ -10,6 +10,7 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga import kernels
 from mlw_ga.breeding import Breeder, Notes
+from mlw_ga.guards import require_positions
 from mlw_ga.kernels import ranking
 from mlw_ga.population import Genomes, Population, joined, take
 from mlw_ga.schemas import Watch
@@ -111,6 +112,7 @@ class Evolution:
         migration = self.ga.migration
         groups = [i.population.take(ranking.best_first(i.population.marks)) for i in islands]
         sources = migration.sources(len(islands), rng)
+        require_positions(migration, sources, len(islands), len(islands), "migrate")
         for island, group, source in zip(islands, groups, sources, strict=True):
             staying = group.part(0, group.size - migration.count)
             arriving = groups[source].part(0, migration.count)
@@ -141,7 +143,9 @@ class Evolution:
         population, rng = island.population, island.rng
         elite, carried, bred = self.places[len(island.scores)]
         # A brood has an even size so that all can mate, and an odd child out is dropped.
-        parents = self.selection.select(island.scores, carried + bred + bred % 2, rng)
+        wanted = carried + bred + bred % 2
+        parents = self.selection.select(island.scores, wanted, rng)
+        require_positions(self.selection, parents, wanted, len(island.scores), "select")
         if not self.selection.shuffles:
             rng.shuffle(parents)
         brood = take(population.genomes, parents[carried:])

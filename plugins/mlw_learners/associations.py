@@ -108,12 +108,16 @@ class Associations(mlw.Block):
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
         rules, found = result["rules"], result["itemsets"]
         if len(rules):
-            yield mlw.Listing(rules, f"{mlw.counted(len(rules), 'rule')}, highest lift first")
+            first, then, _, confidence, lift = rules.frame.row(0)
+            strongest = f"{first} → {then} (confidence {confidence:.0%}, lift {lift:.3g})"
         else:
             option = "confidence" if (found.values("size") > 1).any() else "support"
-            yield mlw.Lines([f"No rule was found; a lower `{option}` may give some."])
+            strongest = f"none; a lower `{option}` may give some"
+        yield mlw.Facts({"strongest rule": strongest, "rules": len(rules), "itemsets": len(found)})
+        if len(rules):
+            yield mlw.Listing(rules, "Rules, highest lift first")
         if len(found):
-            yield mlw.Listing(found, f"{mlw.counted(len(found), 'itemset')}, commonest first", 5)
+            yield mlw.Listing(found, "Itemsets, commonest first", 5)
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         rules, found = result["rules"], result["itemsets"]
@@ -124,6 +128,7 @@ class Associations(mlw.Block):
             yield mlw.Bars(
                 "The strongest rules", "lift: times likelier than by chance", labels, lifts
             )
+        if len(rules) > 2 * _MOST_SHOWN:
             x, y = rules.values("support"), rules.values("confidence")
             yield mlw.Points("Every rule", "support", "confidence", x, y)
         common = found.frame.filter(pl.col("size") > 1).head(_MOST_SHOWN)
@@ -141,8 +146,7 @@ def _texts(nodes: Array, codes: Array, values: pl.Series) -> pl.Series:
     by_size, parts = np.argsort(nodes[:, SIZE], kind="stable"), [names.clear()]
     for chosen in np.split(by_size, np.bincount(nodes[:, SIZE]).cumsum())[1:-1]:
         members = np.sort(places[itemsets.members(nodes, chosen)], axis=1)
-        columns = [names.gather(column) for column in members.T.copy()]
-        parts.append(pl.select(pl.concat_str(map(pl.lit, columns), separator=", ")).to_series())
+        parts.append(names.gather(members.ravel()).reshape(members.shape).arr.join(", "))
     return pl.concat(parts, rechunk=True).gather(np.argsort(by_size))
 
 

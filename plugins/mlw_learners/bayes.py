@@ -74,18 +74,21 @@ class NaiveBayes(mlw.Learner):
         }
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
-        classes, lines = _classes(self.rows.schema), []
-        for feature, table in self._most_telling(result):
-            typical = (
-                f"{c} {_typical(feature, row)}" for c, row in zip(classes, table, strict=True)
-            )
-            shown = ", ".join(list(typical)[:_MOST_CLASSES_DRAWN])
-            lines.append(
-                f"{feature.name} ({result['information'][feature.name]:.2f} bits): {shown}"
-            )
-        yield mlw.Lines(lines or ["No feature varies."], "What is typical, most telling first", 6)
-        priors = list(result["priors"].items())[:_MOST_CATEGORIES_DRAWN]
-        yield mlw.Facts({"priors": ", ".join(f"{name} {share:.1%}" for name, share in priors)})
+        ranked, classes, lines = self._most_telling(result), _classes(self.rows.schema), []
+        priors = list(result["priors"].items())[:_MOST_CLASSES_DRAWN]
+        yield mlw.Facts(
+            {
+                "most telling": ", ".join(f.name for f, _ in ranked[:3]) or "no feature varies",
+                "priors": ", ".join(f"{name} {share:.1%}" for name, share in priors),
+            }
+        )
+        for feature, table in ranked:
+            pairs = zip(classes[:_MOST_CLASSES_DRAWN], table, strict=False)
+            typical = ", ".join(f"{name} {_typical(feature, row)}" for name, row in pairs)
+            bits = result["information"][feature.name]
+            lines.append(f"{feature.name} ({bits:.2f} bits): {typical}")
+        if lines:
+            yield mlw.Lines(lines, "What is typical of each class", 6)
 
     def explanation(self, result: mlw.Result) -> Iterator[mlw.View]:
         for name, title in (("likelihoods", "P(value | class)"), ("gaussians", "Normal curves")):

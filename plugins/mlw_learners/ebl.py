@@ -125,7 +125,7 @@ class Ebl(mlw.Trainable):
             checker.new_name(name, at=("theory", name))
             names[name] = checker.formula(self.theory[name], dict(names))
         for step in self._theory.steps:
-            if step.symbol is None:
+            if step.symbol is None and names[self._theory.goal] is not mlw.UNKNOWN:
                 checker.formula(step.formula, names, "holds")
         self._theory.wording()
         if not self.rows.y.any():
@@ -172,8 +172,9 @@ class Ebl(mlw.Trainable):
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
         counts = model_of(result, EblModel).examples
         rules = zip(result["rules"], counts, strict=True)
-        title = f"{mlw.counted(len(counts), 'rule')} from {mlw.counted(sum(counts), 'example')}"
-        yield mlw.Lines([f"{text} ({mlw.counted(n, 'example')})" for text, n in rules], title)
+        learned = f"{mlw.counted(len(counts), 'rule')} from {mlw.counted(sum(counts), 'example')}"
+        yield mlw.Facts({"learned": learned, "goal": self._theory.goal})
+        yield mlw.Lines([f"{text} ({mlw.counted(n, 'example')})" for text, n in rules], "Rules")
 
     def explanation(self, result: mlw.Result) -> Iterator[mlw.View]:
         lines = ["    " * depth + text for text, _, depth, _ in self._first_proof()]

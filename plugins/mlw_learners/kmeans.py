@@ -98,11 +98,16 @@ class KMeans(mlw.Trainable):
         }
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
-        yield mlw.Listing(result["centres"], "Centres", 12)
         inertias = np.array(model_of(result, KMeansModel).inertias)
         agreeing = np.count_nonzero(inertias <= 1.001 * result["inertia"])
-        restarts = f"{agreeing:,} of {len(inertias):,} came within 0.1% of it"
-        yield mlw.Facts({"inertia": result["inertia"], "restarts": restarts})
+        yield mlw.Facts(
+            {
+                "cluster sizes": result["centres"].values("size"),
+                "inertia": result["inertia"],
+                "restarts": f"{agreeing:,} of {len(inertias):,} came within 0.1% of it",
+            }
+        )
+        yield mlw.Listing(result["centres"], "Centres", 12)
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         model = model_of(result, KMeansModel)

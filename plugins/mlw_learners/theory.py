@@ -89,7 +89,7 @@ class Theory:
         return used
 
     def wording(self) -> dict[Claim, str]:
-        """Each condition and its opposite, with the theory's names written out as columns."""
+        """Each condition and its opposite, on columns alone, in the order of a proof."""
         inside = {name for s in self.steps if s.symbol is None for name in s.formula.uses}
         for name in reversed(self.definitions):
             inside |= self.definitions[name].uses if name in inside else set()
@@ -98,9 +98,14 @@ class Theory:
             if name in inside:
                 texts[name] = _bracketed(formula, texts, (None,))
         wording: dict[Claim, str] = {}
-        for at, step in enumerate(self.steps):
-            if step.symbol is None:
-                text = _bracketed(step.formula, texts, _TIGHT)
+        pending, seen = [len(self.steps) - 1], set()
+        while pending:
+            if (at := pending.pop()) in seen:
+                continue
+            seen.add(at)
+            pending += reversed(self.steps[at].parts)
+            if self.steps[at].symbol is None:
+                text = _bracketed(self.steps[at].formula, texts, _TIGHT)
                 wording |= {(at, True): text, (at, False): f"not {text}"}
         return wording
 
@@ -154,4 +159,6 @@ def _bracketed(formula: mlw.Formula, texts: Mapping[str, str], bare: tuple[str |
         message = f"written out in columns, a condition is over {_LONGEST_CONDITION:,} characters"
         raise mlw.Problem(message, "compute its parts with the dataset's `derive`", at="theory")
     is_bare = formula.symbol in bare and not text.startswith(("if ", "if("))
-    return text if is_bare else f"({text})"
+    first = next(iter(formula.operands()), formula)
+    has_brackets = formula.text.startswith("(") and not formula.text.startswith(first.text)
+    return text if is_bare or has_brackets else f"({text})"
