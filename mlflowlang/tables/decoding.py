@@ -2,23 +2,32 @@
 
 import math
 import re
+from mmap import mmap
+from typing import TypeVar
+
+import numpy as np
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.tables.options import Reading
 
+Content = TypeVar("Content", bytes, mmap)
 # Left to choose among all that it knows, charset-normalizer takes cp1252 for cp1250.
 _CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1253"]
 _GREEK_WORD = re.compile(rb"[\xb8-\xfe](?<![A-Za-z\xb8-\xfe].)[\xc0-\xfe]{2,}+(?![A-Za-z])")
 """No Western word is all accents. A table has too few words for the library to tell the two."""
 
 
-def as_utf8(content: bytes, reading: Reading) -> tuple[bytes, list[str]]:
-    """A file's text in UTF-8 without a byte-order mark, and a note if its encoding is a guess."""
+def as_utf8(content: Content, reading: Reading) -> tuple[Content | bytes, list[str]]:
+    """A file's text in UTF-8 without a byte-order mark, and a note if its encoding is a guess.
+
+    If it needs no change, it is the same object.
+    """
     from charset_normalizer import from_bytes
 
+    is_ascii = np.frombuffer(content, np.uint8).max(initial=0) < 128
     matches = from_bytes(
         # Where every byte is ASCII, the start says all that there is to know.
-        content[:4096] if content.isascii() else content,
+        content[: 4096 if is_ascii else None],
         cp_isolation=[reading.encoding] if reading.encoding else _CANDIDATES,
         # Tables look messy, and their English headers say nothing of the language of their cells.
         threshold=math.inf if reading.encoding else 2.0,
@@ -37,7 +46,7 @@ def as_utf8(content: bytes, reading: Reading) -> tuple[bytes, list[str]]:
         encoding = "cp1253" if _GREEK_WORD.search(content) else "cp1252"
         notes.append(f"the text is read as {encoding}; `encoding` names another")
     try:
-        return content.decode(encoding).removeprefix("\ufeff").encode(), notes
+        return str(content, encoding).removeprefix("\ufeff").encode(), notes
     except UnicodeError:
         raise _not_text(encoding) from None
 

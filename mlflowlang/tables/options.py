@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
@@ -56,7 +57,5 @@ class RawTable:
 
 @dataclass(frozen=True)
 class Reader:
-    """`read` takes a file's bytes."""
-
-    read: Callable[[bytes, Reading], RawTable]
+    read: Callable[[Path, Reading], RawTable]
     suffixes: tuple[str, ...]

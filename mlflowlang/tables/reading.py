@@ -52,19 +52,18 @@ def read_file(
             hint = f"the known kinds are {', '.join(sorted(readers))}"
             raise Problem(f'no reader knows files like "{path.name}"', hint)
         reserve(_GROWTH * size, f'reading "{path.name}" ({size_text(size)})')
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            fingerprint = hashlib.file_digest(file, "sha256").hexdigest() if digest else None
     except FileNotFoundError:
         beside = [other.name for other in path.parent.glob("*") if other.suffix in readers]
         hint = suggest(path.name, sorted(beside), '"') or f"looked in {path.parent.resolve()}"
         raise Problem(f'there is no file "{path.name}"', hint) from None
     except OSError as error:
         raise Problem(f'cannot read "{path.name}": {error.strerror}') from error
-    if not content:
+    if not size:
         raise Problem(f"{path.name}: the file is empty")
-    fingerprint = hashlib.sha256(content).hexdigest() if digest else None
     try:
-        raw = reader.read(content, reading)
-        del content
+        raw = reader.read(path, reading)
         table = typed_table(columns_of(raw.frame), reading, raw)
     except Problem as problem:
         raise Problem(f"{path.name}: {problem.message}", problem.hint, at=problem.at) from problem

@@ -1,6 +1,7 @@
 """Weka's ARFF."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -22,10 +23,10 @@ _FAULTS = {
 _BYTES_PER_CELL = 64
 
 
-def read_arff(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
+def read_arff(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     import arff
 
-    encoded, notes = mlw.as_utf8(content, reading)
+    encoded, notes = mlw.as_utf8(path.read_bytes(), reading)
     text = re.sub(r"\r\n?", "\n", encoded.decode())
     if not (data := _DATA.search(text)):
         raise mlw.Problem("there is no @data line, so this is not ARFF")

@@ -1,15 +1,18 @@
 """The columns of a delimited file whose rows all have the same number of cells."""
 
-import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
+from mmap import mmap
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import mlflowlang as mlw
 
+Text = bytes | mmap
 _LARGE_FILE = 1 << 20
 _CHUNK = 1 << 18
 _GAPS = ["", "?", "NA"]
@@ -19,28 +22,49 @@ _ONLY_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
 _BYTES_PER_CELL = 16
 
 
+def first_lines(text: Text, count: int) -> list[bytes]:
+    return [line[0] for line in islice(re.finditer(rb".*\n|.+", text), count)]
+
+
 def regular_columns(
-    text: bytes, separator: str, above: int, rows: Sequence[Sequence[str]], reading: mlw.Reading
+    text: Text,
+    source: bytes | Path,
+    separator: str,
+    above: int,
+    rows: Sequence[Sequence[str]],
+    reading: mlw.Reading,
 ) -> pl.DataFrame | None:
     """None if the rows are uneven or oddly quoted.
 
-    `rows` are the first ones, from the header on, which has `above` lines over it.
+    `rows` are the first ones, from the header on, which has `above` lines over it. `source` is
+    the same text, as polars can take it without a copy.
     """
     names = [str(at) for at in range(len(rows[0]))]
     if _BYTES_PER_CELL * len(names) * len(text) > _LARGE_FILE:
         lines = _count(text, "\n")
         mlw.reserve(_BYTES_PER_CELL * len(names) * lines, f"{lines:,} rows of {len(names):,} cells")
-    start = sum(map(len, islice(io.BytesIO(text), above)))
-    if b'"' in text and _has_inner_quote(text, separator, start):
+    start = sum(map(len, first_lines(text, above)))
+    if text.find(b'"') >= 0 and _has_inner_quote(text, separator, start):
         return None
     gaps = [gap for gap in _GAPS if gap and any(gap in row for row in rows)]
-    try:
-        cells = pl.scan_csv(
-            text, separator=separator, skip_lines=above, infer_schema=False, new_columns=names
-        )
-        numeric = _numeric(rows, separator, reading) if len(text) > _LARGE_FILE else {}
-        frame = _cast_while_reading(cells, numeric, gaps)
-    except (pl.exceptions.PolarsError, OSError):
+    numeric = _numeric(rows, separator, reading) if len(text) > _LARGE_FILE else {}
+    decimals = {name: dtype for name, dtype in numeric.items() if dtype == pl.Float64}
+    # Parsing decimals directly is quickest, but fails on any word among them.
+    for direct in [decimals, {}] if decimals and not gaps else [{}]:
+        with suppress(pl.exceptions.PolarsError, OSError):
+            cells = pl.scan_csv(
+                source,
+                separator=separator,
+                skip_lines=above,
+                infer_schema=False,
+                new_columns=names,
+                schema_overrides=[direct.get(name, pl.String()) for name in names],
+                glob=False,
+            )
+            others = {name: dtype for name, dtype in numeric.items() if name not in direct}
+            frame = _cast_while_reading(cells, others, gaps)
+            break
+    else:
         return None
     # polars fills a short row with gaps, which leaves one in the last column.
     if frame.width != len(names) or (
@@ -94,10 +118,10 @@ def _cast_while_reading(
 
 
 def _has_every_separator(
-    text: bytes, separator: str, start: int, header: Sequence[str], frame: pl.DataFrame
+    text: Text, separator: str, start: int, header: Sequence[str], frame: pl.DataFrame
 ) -> bool:
     found = _count(text, separator, start) - "".join(header).count(separator)
-    if b'"' in text:
+    if text.find(b'"') >= 0:
         texts = (column for column in frame if column.dtype == pl.String)
         found -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in texts)
     lacking = (frame.width - 1) * (len(frame) + 1) - found
@@ -108,7 +132,7 @@ def _has_every_separator(
     return bool(blank_lines == blank_rows and lacking == (frame.width - 1) * blank_lines)
 
 
-def _has_inner_quote(text: bytes, separator: str, start: int) -> bool:
+def _has_inner_quote(text: Text, separator: str, start: int) -> bool:
     """Whether some quote is at neither end of a cell, nor doubled. polars may drop those."""
     is_inner = np.ones(256, bool)
     is_inner[list(f'{separator}"\r\n'.encode())] = False
@@ -121,7 +145,7 @@ def _has_inner_quote(text: bytes, separator: str, start: int) -> bool:
     return False
 
 
-def _count(text: bytes, character: str, start: int = 0) -> int:
+def _count(text: Text, character: str, start: int = 0) -> int:
     """Several times as fast as `bytes.count`."""
     codes = np.frombuffer(text, np.uint8)
     parts = (codes[at : at + _CHUNK] for at in range(start, len(codes), _CHUNK))

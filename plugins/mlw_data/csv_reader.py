@@ -7,13 +7,16 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from mmap import ACCESS_READ, mmap
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 import mlflowlang as mlw
 from mlw_data import body
-from mlw_data.csv_columns import regular_columns
+from mlw_data.csv_columns import first_lines, regular_columns
 from mlw_data.header import FIRST_ROWS, excerpt, find_header
 
 _SEPARATORS = "\t;,|"
@@ -21,17 +24,17 @@ _NO_SEPARATOR = "\x1f"
 _DECLARED = re.compile(r'"?sep=([^"\w])"?[;,\t]*\s*', re.I)
 _ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?|\d{1,3}(,\d{3})+(\.\d+)?|")
 _BYTES_PER_LISTED_CELL = 80
+_MAPPED_FROM = 1 << 22
 
 
-def read_csv(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
+def read_csv(path: Path, reading: mlw.Reading) -> mlw.RawTable:
+    content = _content(path)
     text, notes = mlw.as_utf8(content, reading)
-    if b"\r" in text and re.search(rb"\r[^\n]", text[:100_000]):
+    if re.search(rb"\r[^\n]", text[:100_000]):
         text = re.sub(rb"\r+\n|\r", b"\n", text)
-    if text.endswith(b"\x1a"):  # The end-of-file mark of DOS.
+    if text[-1:] == b"\x1a":  # The end-of-file mark of DOS.
         text = text[:-1]
-    lines = [
-        line.decode() for line in islice(io.BytesIO(text), FIRST_ROWS + (reading.header_row or 0))
-    ]
+    lines = [line.decode() for line in first_lines(text, FIRST_ROWS + (reading.header_row or 0))]
     declared = _DECLARED.fullmatch(lines[0]) if lines else None
     if declared:
         lines[0] = "\n"
@@ -42,12 +45,13 @@ def read_csv(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
     frame, numbers = None, None
     if number:
         above = ends[number - 2] if number > 1 else 0
-        frame = regular_columns(text, separator, above, rows[number - 1 :], reading)
+        source = path if text is content and isinstance(text, mmap) else text[:]
+        frame = regular_columns(text, source, separator, above, rows[number - 1 :], reading)
     if frame is None:
         start = number or int(bool(declared))
-        frame, numbers, odd = _row_by_row(text, separator, header, start, ends, reading)
+        frame, numbers, odd = _row_by_row(text[:], separator, header, start, ends, reading)
         skipped += odd
-    if b"'" in text and re.search(mlw.DEFUSED_FORMULA.removeprefix("^").encode(), text):
+    if text.find(b"'") >= 0 and re.search(mlw.DEFUSED_FORMULA.removeprefix("^").encode(), text):
         frame = frame.with_columns(pl.col(pl.String).str.replace(mlw.DEFUSED_FORMULA, "$1"))
         header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
     if numbers is None:
@@ -57,6 +61,14 @@ def read_csv(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
     raw = body.named(raw, header, reading)
     raw.styles = {column.name: "." for column in raw.frame if column.dtype == pl.Float64}
     return raw
+
+
+def _content(path: Path) -> Any:
+    """The bytes; those of a large file mapped, as copying them takes a third as long as parsing."""
+    if path.stat().st_size < _MAPPED_FROM:
+        return path.read_bytes()
+    with path.open("rb") as file:
+        return mmap(file.fileno(), 0, access=ACCESS_READ)
 
 
 def _separator(lines: list[str]) -> str:

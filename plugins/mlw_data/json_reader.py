@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,9 @@ _GROWTH = 12
 """Python's objects take about this many times the room of their JSON."""
 
 
-def read_json(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
-    mlw.reserve(_GROWTH * len(content), "its records")
-    text, notes = mlw.as_utf8(content, reading)
+def read_json(path: Path, reading: mlw.Reading) -> mlw.RawTable:
+    mlw.reserve(_GROWTH * path.stat().st_size, "its records")
+    text, notes = mlw.as_utf8(path.read_bytes(), reading)
     numbered = list(_records(text.decode()))
     if not numbered:
         raise mlw.Problem("the file is empty")

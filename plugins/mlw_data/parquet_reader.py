@@ -1,6 +1,7 @@
 """Parquet."""
 
 import io
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,8 @@ _ROW_GROUPS, _COLUMNS, _METADATA, _VALUES, _UNPACKED_SIZE = 4, 1, 3, 5, 6
 _BYTES_PER_VALUE = 16
 
 
-def read_parquet(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
+def read_parquet(path: Path, reading: mlw.Reading) -> mlw.RawTable:
+    content = path.read_bytes()
     try:
         mlw.reserve(_unpacked_size(content), "unpacking it")
         frame = pl.read_parquet(io.BytesIO(content))

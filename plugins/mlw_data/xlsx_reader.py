@@ -1,10 +1,10 @@
 """Excel workbooks."""
 
-import io
 import re
 import zipfile
 import zlib
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,12 +26,13 @@ _UNCOMPUTED = re.compile(
 _BYTES_PER_CELL = 100
 
 
-def read_xlsx(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
+def read_xlsx(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        _inspect(content)
-        sheet, others = _sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), reading.sheet)
+        _inspect(path)
+        with path.open("rb") as file:
+            sheet, others = _sheet(CalamineWorkbook.from_filelike(file), reading.sheet)
         rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True, empty_as_none=True)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         hint = "it may be damaged, protected by a password, or of another kind; save it as .xlsx"
@@ -53,9 +54,9 @@ def read_xlsx(content: bytes, reading: mlw.Reading) -> mlw.RawTable:
     return body.named(raw, header, reading)
 
 
-def _inspect(content: bytes) -> None:
+def _inspect(path: Path) -> None:
     """Refuse a small file that unpacks to too much. A sheet is held as a full rectangle."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with zipfile.ZipFile(path) as archive:
         mlw.reserve(4 * sum(part.file_size for part in archive.infolist()), "unpacking it")
         parts = {name.lower(): archive.read(name) for name in archive.namelist()}
     shared = re.split(rb"</(?:\w+:)?si>", parts.get("xl/sharedstrings.xml", b""))

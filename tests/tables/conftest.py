@@ -2,6 +2,7 @@ import pytest
 from support import error_of
 
 import mlflowlang as mlw
+from mlw_data import csv_columns, csv_reader
 
 
 @pytest.fixture
@@ -23,3 +24,11 @@ def read(saved):
 @pytest.fixture
 def refusal(saved):
     return lambda *a, **k: error_of(saved(*a, **k))
+
+
+@pytest.fixture(params=["small", "large"])
+def either_size(request, monkeypatch):
+    """Large files take short cuts, which must change nothing."""
+    if request.param == "large":
+        monkeypatch.setattr(csv_reader, "_MAPPED_FROM", 0)
+        monkeypatch.setattr(csv_columns, "_LARGE_FILE", 0)

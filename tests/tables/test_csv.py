@@ -14,8 +14,9 @@ from hypothesis import given, strategies as st
 
 import mlflowlang as mlw
 from mlflowlang.tables.writing import write_csv
-from mlw_data.csv_reader import read_csv
+from mlw_data import csv_reader
 
+pytestmark = pytest.mark.usefixtures("either_size")
 CLEAN = """code,city,amount,day,paid
 007,Zürich,1234.5,2024-01-31,true
 012,Málaga,0.25,2024-02-03,false
@@ -221,21 +222,29 @@ words = st.text("ab ,;\"'=+-@\n", max_size=5).map(lambda text: text + "z")
 
 
 @given(st.lists(st.tuples(words, words), min_size=1, max_size=5))
-def test_written_csv_is_inert_and_reads_back(rows):
+def test_written_csv_is_inert_and_reads_back(tmp_path_factory, rows):
     file = io.BytesIO()
     write_csv(pl.DataFrame(rows, ["=a", "b"], orient="row"), file)
     cells = [cell for row in csv.reader(io.StringIO(file.getvalue().decode())) for cell in row]
     assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
-    frame = read_csv(file.getvalue(), mlw.Reading()).frame
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(file.getvalue())
+    frame = csv_reader.read_csv(path, mlw.Reading()).frame
     assert frame.columns == ["=a", "b"]
     assert [tuple(map(str.strip, row)) for row in frame.rows()] == [
         tuple(map(str.strip, row)) for row in rows
     ]
 
 
+def test_what_comes_long_after_the_first_rows_still_counts(read, refusal):
+    start = "x,n\n" + "0.25,7\n" * 500
+    assert read(start + "NA,007\n") == {"x": [0.25] * 500 + [None], "n": ["7"] * 500 + ["007"]}
+    assert 'row 502, column "x": "lost" is not a number' in refusal(start + "lost,1\n")
+
+
 def test_a_file_is_read_once(saved, monkeypatch):
-    source, reads, read_bytes = saved(CLEAN), [], Path.read_bytes
-    monkeypatch.setattr(Path, "read_bytes", lambda p: reads.append(p.name) or read_bytes(p))
+    source, reads, content = saved(CLEAN), [], csv_reader._content
+    monkeypatch.setattr(csv_reader, "_content", lambda p: reads.append(p.name) or content(p))
     mlw.run_source(source + source.replace("dataset d", "dataset e") + "let n = len(d) + len(e)")
     assert reads.count("t.csv") == 1
 
