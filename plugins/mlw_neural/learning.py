@@ -46,7 +46,7 @@ class NetworkLearner(mlw.Learner):
             inputs = scaler.transform(rows, dtype)
         if not scaler.names:
             raise mlw.Problem("no feature has a value in the rows to learn from", at="data")
-        is_sound = np.isfinite([scaler.spread, inputs.min(axis=0), inputs.max(axis=0)]).all(axis=0)
+        is_sound = np.isfinite([inputs.min(axis=0), inputs.max(axis=0)]).all(axis=0)
         if not is_sound.all():
             name = scaler.names[is_sound.argmin()]
             hint = "divide it by a constant with `derive`"

@@ -83,7 +83,12 @@ def test_one_row_one_class_and_no_rows_to_predict(kind, block):
 
 @pytest.mark.parametrize("kind", OPTIONS)
 def test_numbers_too_large_to_scale_are_named(kind, said):
-    assert '"x" are too large' in said(kind, {"x": [1e300, -1e300, 0], "y": [0, 1, 0]})
+    assert re.search('"x" .* too large', said(kind, {"x": [1e300, -1e300, 0], "y": [0, 1, 0]}))
+
+
+@pytest.mark.parametrize("kind", ["mlp", "som"])
+def test_numbers_too_large_for_float32_are_named(kind, said):
+    assert '"x" are too large' in said(kind, {"x": [1e50, 2, 0], "y": [0, 1, 0]}, "scale = false")
 
 
 @pytest.mark.parametrize("kind", OPTIONS)
