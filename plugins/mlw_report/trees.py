@@ -26,9 +26,11 @@ def tree(figure: mlw.Diagram) -> Drawing:
 
     def nested(box: int) -> dict[str, Any]:
         hidden = sum(1 + below[child] for child in children[box] if child not in kept)
+        lines = figure.boxes[box].split("\n")
+        lines = lines if len(lines) <= 8 else [*lines[:5], "…", *lines[-2:]]
         return {
             "edge": label(figure.edges[box], 70),
-            "lines": [label(line, 70) for line in figure.boxes[box].split("\n")[:6]],
+            "lines": [label(line, 70) for line in lines],
             "colour": None if groups[box] is None else palette[groups[box]],
             "children": [nested(child) for child in children[box] if child in kept],
             "more": hidden and f"+ {hidden:,} more",
