@@ -32,11 +32,11 @@ def _accuracies(ours: Any, theirs: Any, truth: Any) -> tuple[str, bool]:
 def bench_naive_bayes() -> Iterator[Row]:
     from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
-    for rows, kind in ((200_000, "numbers"), (200_000, "categories"), (2_000, "numbers")):
+    for rows, kind in ((200_000, "numbers"), (200_000, "text columns"), (2_000, "numbers")):
         x, y = _problem(2 * rows)
         x = x if kind == "numbers" else np.digitize(x, [-1.5, -0.5, 0.5, 1.5])
         frame, peer = _frame(x, y), GaussianNB() if kind == "numbers" else CategoricalNB()
-        if kind == "categories":
+        if kind == "text columns":
             frame = frame.with_columns(
                 pl.format("c{}", pl.col(c)).alias(c) for c in frame.columns[:-1]
             )

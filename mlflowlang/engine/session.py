@@ -68,7 +68,9 @@ class Session:
     def check(self) -> None:
         plan = self.plan
         for warning in plan.registry.warnings:
-            plan.report(warning, "warning")
+            name = plan.registry.contested.get(warning)
+            span = plan.workflow.first_use(name) if name else None
+            plan.report(Problem(warning.message, warning.hint, span=span), "warning")
         tables = [
             name for name, s in plan.statements.items() if s.type and s.type.name == "dataset"
         ]

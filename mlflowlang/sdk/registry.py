@@ -43,6 +43,8 @@ class Registry:
     """Whatever is registered belongs to the last of these."""
     claims: dict[tuple[str, str], tuple[Claim, ...]] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
+    contested: dict[Problem, str] = field(default_factory=dict)
+    """For each warning about a built-in name, that name."""
 
     def block(self, name: str, block: type[Block]) -> None:
         self.add(BLOCK, name, _concrete(block, Block))
@@ -70,6 +72,7 @@ class Registry:
         if not plugin.built_in and self.is_built_in(kind, name):
             message = f"plugin `{plugin.name}` cannot take the built-in name `{name}`"
             self.warnings.append(Problem(message, "the built-in is used"))
+            self.contested[self.warnings[-1]] = name
         else:
             self.claims[kind, name] = (*self.claims.get((kind, name), ()), Claim(item, plugin))
 
@@ -91,7 +94,10 @@ class Registry:
         found = self.find(kind, name)
         if found is None:
             what = "block type" if kind == BLOCK else kind
-            raise Problem(f"there is no {what} called `{name}`", suggest(name, self.names(kind)))
+            hint = suggest(name, self.names(kind))
+            if failed := " or ".join(f"`{p.name}`" for p in self.plugins if p.failure):
+                hint = f"it may be from plugin {failed}, which failed to load; or {hint}"
+            raise Problem(f"there is no {what} called `{name}`", hint)
         return found
 
     def names(self, kind: str) -> list[str]:
@@ -132,7 +138,9 @@ class Registry:
         return {suffix: self.claims[READER, suffix][0].item for suffix in self.names(READER)}
 
     def copy(self) -> "Registry":
-        return Registry(list(self.plugins), dict(self.claims), list(self.warnings))
+        return Registry(
+            list(self.plugins), dict(self.claims), list(self.warnings), dict(self.contested)
+        )
 
 
 def _concrete(item: Any, base: type) -> Any:

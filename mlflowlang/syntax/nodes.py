@@ -112,3 +112,12 @@ class Statement(NamedTuple):
 class Workflow(NamedTuple):
     statements: list[Statement]
     expectations: list[Expression]
+
+    def first_use(self, name: str) -> Span | None:
+        """Where a block type, an operator or a function is first written."""
+        values = [*(statement.value for statement in self.statements), *self.expectations]
+        called = [
+            node.callee for value in values for node in value.walk() if isinstance(node, Call)
+        ]
+        types = [statement.type for statement in self.statements if statement.type]
+        return min((found.span for found in called + types if found.name == name), default=None)

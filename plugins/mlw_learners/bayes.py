@@ -17,6 +17,7 @@ from mlw_learners.common import model_of, require_classes, softmax
 _MOST_FEATURES_DRAWN = 4
 _MOST_CLASSES_DRAWN = 8
 _MOST_CATEGORIES_DRAWN = 12
+_MOST_CLASSES_WEIGHED = 100
 _QUADRATURE_POINTS = 24
 
 
@@ -145,7 +146,9 @@ def _gaussians(model: BayesModel, schema: mlw.Schema) -> mlw.Table:
 
 def _information(priors: Array, feature: mlw.Variable, table: Array) -> float:
     """The mutual information of the class and the feature, as the model sees them."""
-    priors, table = priors[priors > 0], table[priors > 0]
+    # The work grows as the square of the classes.
+    kept = np.argsort(-priors, kind="stable")[: min(int((priors > 0).sum()), _MOST_CLASSES_WEIGHED)]
+    priors, table = priors[kept] / priors[kept].sum(), table[kept]
     if np.isnan(table).all():
         return 0.0
     if feature.categorical:

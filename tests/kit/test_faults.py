@@ -205,3 +205,22 @@ def test_a_run_names_a_faulty_operator_and_its_line(source, plugins):
     (error,) = errors_of(PENGUINS + source, plugins=plugins)
     assert "plugin `faulty`" in error.message
     assert error.line == 2
+
+
+def test_a_plugin_that_does_not_load_is_named_where_its_block_is_used(folder):
+    (folder / "broken.py").write_text("import absent")
+    (error,) = errors_of("let a = 1\nits block {}", plugins=["broken.py"])
+    assert error.line == 2
+    assert "plugin `broken`, which failed to load" in error.hint
+
+
+@pytest.mark.parametrize("use", ["tree t { {} }", "let t = tree({})"])
+def test_taking_a_built_in_name_is_reported_where_it_is_used(use):
+    (thief,) = learner(None)
+    kind = mlw.current_context().registry.find("block", "naive_bayes")
+    thief.mlw_register = mlw.hookimpl(lambda registry: registry.block("tree", kind))
+    source = PENGUINS + use.replace("{}", 'data = penguins, target = "sex"')
+    run = mlw.run_source(f"{source}\nexpect t.depth > 0", plugins=[thief])
+    (warning,) = run.diagnostics
+    assert (warning.line, run.ok) == (2, True)
+    assert "plugin `faulty` cannot take the built-in name `tree`" in warning.message

@@ -73,6 +73,7 @@ def test_its_warnings_point_at_the_workflow(bridge, numbers, recwarn):
         ("FunctionTransformer", "", "no classifier or regressor called"),
         ("Pipeline", "", "no classifier or regressor called"),
         ("VotingClassifier", "", "built from other estimators"),
+        ("SelfTrainingClassifier", "", "built from other estimators"),
         ("Ridge", "", 'is a regressor, but "y" is classified'),
         ("SVC", "kernal = 1", "did you mean `kernel`"),
         ("SVC", 'kernel = "math.sin"', "'kernel' parameter of SVC must be"),

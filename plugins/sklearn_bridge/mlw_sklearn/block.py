@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,10 +44,8 @@ class SklearnModel(mlw.Model):
 
     def _ask(self, method: str, rows: mlw.Rows) -> mlw.Array:
         inputs = self.scaler.transform(rows)
-        try:
+        with _translated(type(self.estimator).__name__, "predict"):
             return np.asarray(getattr(self.estimator, method)(inputs))
-        except ValueError as error:
-            raise _refusal(self.estimator, "predict", error) from error
 
 
 class Sklearn(mlw.Learner):
@@ -66,7 +65,8 @@ class Sklearn(mlw.Learner):
         from sklearn.base import is_classifier
 
         super().check(checker)
-        task = "classify" if is_classifier(build(self.estimator, self.options)) else "regress"
+        with warnings.catch_warnings(action="ignore"):
+            task = "classify" if is_classifier(build(self.estimator, self.options)) else "regress"
         if task != self.rows.schema.task:
             kind, use = (
                 ("classifier", "regressed") if task == "classify" else ("regressor", "classified")
@@ -75,7 +75,9 @@ class Sklearn(mlw.Learner):
             checker.error(message, f'choose another, or give `task = "{task}"`', at="estimator")
 
     def fit(self, rows: mlw.Rows, weights: mlw.Array, rng: np.random.Generator) -> SklearnModel:
-        estimator, scaler = build(self.estimator, self.options), mlw.Scaler.fit(rows, self.scale)
+        with _translated(self.estimator, "be made"):
+            estimator = build(self.estimator, self.options)
+        scaler = mlw.Scaler.fit(rows, self.scale)
         if "random_state" in estimator.get_params() and "random_state" not in self.options:
             estimator.set_params(random_state=int(rng.integers(2**32)))
         keywords = {}
@@ -83,16 +85,10 @@ class Sklearn(mlw.Learner):
             keywords["sample_weight"] = weights / weights.mean()
         elif np.ptp(weights):
             rows = rows.take(rng.choice(len(rows), len(rows), p=weights / weights.sum()))
-        inputs, context = scaler.transform(rows), mlw.current_context()
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            try:
-                estimator.fit(inputs, rows.y.copy(), **keywords)
-            except (ValueError, TypeError) as error:
-                raise _refusal(estimator, "be fitted", error) from error
-        for text in dict.fromkeys(_first_line(warning.message) for warning in caught):
-            context.warn(f"{self.estimator}: {text}", at="estimator")
-        context.emit(EstimatorFitted(self.estimator, *inputs.shape))
+        inputs = scaler.transform(rows)
+        with _translated(self.estimator, "be fitted"):
+            estimator.fit(inputs, rows.y.copy(), **keywords)
+        mlw.current_context().emit(EstimatorFitted(self.estimator, *inputs.shape))
         return SklearnModel(scaler, estimator)
 
     def outputs_of(self, model: SklearnModel, rows: mlw.Rows) -> dict[str, Any]:
@@ -117,9 +113,18 @@ class Sklearn(mlw.Learner):
             yield mlw.Bars("Importance", "share", list(shares), {"share": list(shares.values())})
 
 
-def _refusal(estimator: Any, action: str, error: Exception) -> mlw.Problem:
-    message = f"{type(estimator).__name__} cannot {action}: {_first_line(error)}"
-    return mlw.Problem(message, at="estimator")
+@contextmanager
+def _translated(name: str, action: str) -> Iterator[None]:
+    """Turns scikit-learn's refusals and warnings into the workflow's own."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            yield
+        except (ValueError, TypeError) as error:
+            hint = "give `scale = false`" if "Negative values" in str(error) else None
+            message = f"{name} cannot {action}: {_first_line(error)}"
+            raise mlw.Problem(message, hint, at="estimator") from error
+    for text in dict.fromkeys(_first_line(warning.message) for warning in caught):
+        mlw.current_context().warn(f"{name}: {text}", at="estimator")
 
 
 def _first_line(error: object) -> str:

@@ -29,7 +29,7 @@ def build(name: str, options: Mapping[str, Any]) -> Any:
         message = f'scikit-learn has no classifier or regressor called "{name}"'
         raise mlw.Problem(message, mlw.suggest(name, _catalogue(), '"'), at="estimator")
     parameters = inspect.signature(_catalogue()[name]).parameters
-    if any(p.default is p.empty for p in parameters.values()):
+    if name == "SelfTrainingClassifier" or any(p.default is p.empty for p in parameters.values()):
         message = f"{name} is built from other estimators, which a workflow cannot give it"
         raise mlw.Problem(message, "`boost` and `self_training` wrap any learner", at="estimator")
     for key, value in options.items():
