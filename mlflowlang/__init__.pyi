@@ -64,6 +64,7 @@ from .sdk.options import (
     Options as Options,
     column_of as column_of,
 )
+from .sdk.quoting import dot_label as dot_label
 from .sdk.registry import Registry as Registry
 from .sdk.report import Chapter as Chapter, Origin as Origin, Report as Report
 from .sdk.similarity import Falloff as Falloff, Measure as Measure

@@ -66,7 +66,7 @@ def dot(model: FeedForward, schema: mlw.Schema) -> str:
         lines.append("  { rank=same;")
         for unit, name in enumerate(names):
             bias = model.biases[layer - 1][unit] if layer else 0
-            label = _quoted(f"{name}\nbias {bias:.4g}" if bias else name)
+            label = mlw.dot_label(f"{name}\nbias {bias:.4g}" if bias else name)
             lines.append(f"    n{count + unit} [label={label}{'' if layer else ', shape=box'}];")
         lines.append("  }")
         count += len(names)
@@ -84,8 +84,3 @@ def curve(history: mlw.Table, title: str, y_label: str, *names: str) -> Iterator
         values = np.concatenate(list(series.values()))
         is_steep = bool(0 < 100 * values.min() < values.max())
         yield mlw.Curves(title, step, y_label, history.values(step), series, log_y=is_steep)
-
-
-def _quoted(text: str) -> str:
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
-    return '"' + "".join(c if c.isprintable() else " " for c in text.translate(escapes)) + '"'

@@ -35,14 +35,9 @@ def dot(model: TreeModel, schema: mlw.Schema) -> str:
     for box, (text, parent, edge) in enumerate(
         zip(drawn.boxes, drawn.parents, drawn.edges, strict=True)
     ):
-        lines.append(f"  n{box} [label={_quoted(text)}{', style=rounded' * (box not in tests)}];")
+        lines.append(
+            f"  n{box} [label={mlw.dot_label(text)}{', style=rounded' * (box not in tests)}];"
+        )
         if parent >= 0:
-            lines.append(f"  n{parent} -> n{box} [label={_quoted(edge)}];")
+            lines.append(f"  n{parent} -> n{box} [label={mlw.dot_label(edge)}];")
     return "\n".join([*lines, "}", ""])
-
-
-def _quoted(text: str) -> str:
-    """Graphviz reads escapes, and also HTML entities, in a label."""
-    for sign, escaped in (("\\", "\\\\"), ('"', '\\"'), ("&", "&amp;"), ("\n", "\\n")):
-        text = text.replace(sign, escaped)
-    return '"' + "".join(c if c.isprintable() else " " for c in text) + '"'
