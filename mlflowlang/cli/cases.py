@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlflowlang.cli import common, reasoners
+from mlflowlang.cli.data_files import read_data, read_option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -69,18 +70,18 @@ def conflicts(**options: Any) -> None:
 @click.argument("source", nargs=-1, required=True, metavar="DATA | COLUMN=VALUE...")
 @common.set_option
 @common.plugin_option
-def add(source: tuple[str, ...], **options: Any) -> None:
+@read_option
+def add(source: tuple[str, ...], read: dict[str, str], **options: Any) -> None:
     """Retain the cases of a data file, or one that is typed."""
     from mlflowlang.diagnostics import Diagnostic
     from mlflowlang.sdk.loading import load_registry
-    from mlflowlang.tables.reading import read_file
 
     is_file = len(source) == 1 and ("=" not in source[0] or Path(source[0]).is_file())
     rows: Any = None if is_file else [reasoners.assignments(source)]
     with _reasoner(options, to_change=True) as reasoner:
         if is_file:
-            readers = load_registry(options["plugins"]).readers()
-            rows = read_file(Path(source[0]), reasoner.reading(), readers).table
+            registry = load_registry(options["plugins"])
+            rows = read_data(Path(source[0]), reasoner.reading(), read, registry)
         table = reasoner.table_of(rows)
         for admission in reasoner.retain(table).to_dicts():
             click.echo(reasoners.told(admission))

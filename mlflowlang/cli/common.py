@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 INVALID, INTERRUPTED = 2, 130
 
 
-def _settings(
+def assignments(
     context: click.Context, option: click.Parameter, given: Iterable[str]
 ) -> dict[str, str]:
     settings = {}
@@ -52,7 +52,7 @@ set_option = click.option(
     "--set",
     "settings",
     multiple=True,
-    callback=_settings,
+    callback=assignments,
     metavar="NAME=VALUE",
     help="Give a param a value.",
 )

@@ -88,6 +88,17 @@ def test_a_new_workflow_runs_and_is_never_overwritten(template, cli):
     assert "already exists" in cli("new", "demo").stderr
 
 
+def test_predict_can_be_told_how_to_read_an_ambiguous_file(cli, folder):
+    cli("new", "demo")
+    cli("run", "demo/demo.mlw")
+    (folder / "new.csv").write_text("income;debt;job;owns_home\n45.000;2000;salaried;yes\n")
+    predict = ["predict", "runs/demo/decision.mlwm", "new.csv"]
+    assert "--read decimal=VALUE" in cli(*predict).stderr
+    assert "45000,2000" in cli(*predict, "--read", "decimal=,").stdout
+    assert "cannot be" in cli(*predict, "--read", "separator=;;").stderr
+    assert "did you mean `decimal`?" in cli(*predict, "--read", "decimals=,").stderr
+
+
 def test_doc_describes_blocks_operators_and_functions(cli):
     assert "`max_depth`" in cli("doc", "tree").stdout
     assert "`size`" in cli("doc", "tournament").stdout
