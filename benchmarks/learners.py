@@ -18,6 +18,8 @@ _BOOST = """boost it {{
 }}"""
 _KMEANS = 'kmeans it {{ data = d, ignore = ["y"], k = {} }}'
 _BASKETS = 'associations it {{ data = d, basket = "basket", item = "item", support = {} }}'
+_BYTES_EACH = 160
+"""A row of 20 numbers, or a basket of 10 items at 8 bytes for each of their two cells."""
 
 
 def _learned(block: str, frame: pl.DataFrame) -> Any:
@@ -155,5 +157,8 @@ _learned({block!r}, {data.format(10_000)})
             shares.append(growth / rows)
         note = f"{shares[0]:,.0f} bytes a row or basket at 40,000, {shares[1]:,.0f} at 400,000"
         yield Bound(
-            f"Peak memory of {name} over the data, 400,000 rows", shares[1] / 160, 5, note=note
+            f"Peak memory of {name} over the data, 400,000 rows",
+            shares[1] / _BYTES_EACH,
+            5,
+            note=note,
         )

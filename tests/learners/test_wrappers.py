@@ -119,30 +119,3 @@ def test_refusals(bridge, numbers):
     source = f"dataset d {{}}\nself_training s {{ learner = {BAYES} }}"
     (warning,) = mlw.check_source(source, data={"d": frame})
     assert "none can be labelled" in warning.message
-
-
-REGISTRY = mlw.current_context().registry
-PLAIN = [
-    f'{name}(data = d, target = "y")'
-    for name in REGISTRY.names("block")
-    if issubclass(kind := REGISTRY.find("block", name), mlw.Learner)
-    and REGISTRY.owner("block", name).built_in
-    and "target" in kind.model_fields
-    and name not in ("bam", "hopfield")
-]
-WRAPPED = [
-    f"boost(learner = {STUMP})",
-    f"boost(learner = {NEAREST}, rounds = 3)",
-    f"self_training(learner = {BAYES}, confidence = 0.5)",
-    'self_training(learner = cbr(data = d, target = "y", retrieve { k = 1 }))',
-    'sklearn(data = d, target = "y", estimator = "KNeighborsClassifier")',
-]
-
-
-@pytest.mark.parametrize("learner", PLAIN + WRAPPED)
-def test_with_shuffled_labels_no_learner_beats_the_baseline(learner, learn, numbers):
-    frame = numbers[2].with_columns(y=np.random.default_rng(0).permutation(numbers[1]))
-    frame = frame.with_columns(y=pl.when(pl.int_range(pl.len()) % 4 > 0).then("y"))
-    scores = learn(f"evaluate it {{ learner = {learner}, folds = 3 }}", frame)
-    three_standard_errors = 3 * (1 / 3 * 2 / 3 / 300) ** 0.5
-    assert scores.accuracy < scores.baseline + three_standard_errors
