@@ -14,12 +14,13 @@ def without_timings(summary):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_example(example, cli, folder):
     fresh_examples()
-    first = cli("run", example, "--out", "first", "--explain", "--report")
+    first = cli("run", example, "--out", "first", "--explain")
     assert first.exit_code == 0, first.output
-    assert "cannot be shown" not in first.output + (folder / "first/report.html").read_text("utf-8")
     assert json.loads((folder / "first/results.json").read_text("utf-8"))["expectations"]
 
     fresh_examples()
-    second = cli("run", example, "--out", "second", "--explain")
+    second = cli("run", example, "--out", "second", "--explain", "--report")
     assert without_timings(second.stdout) == without_timings(first.stdout)
     assert written(folder / "second") == written(folder / "first")
+    report = (folder / "second/report.html").read_text("utf-8")
+    assert "cannot be shown" not in first.output + report
