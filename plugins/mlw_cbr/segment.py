@@ -227,9 +227,8 @@ class Segment:
             return np.zeros(shape)
         scores = np.ascontiguousarray(self._scorer(attribute)(asked), np.float64)
         if scores.shape != shape or not 0 <= scores.min() <= scores.max() <= 1:
-            measure = type(attribute.measure).__name__
-            message = f"the measure {measure} must give a score from 0 to 1 for each value"
-            raise mlw.Problem(f'{message} of "{attribute.name}"')
+            fault = f'it must give a score from 0 to 1 for each value of "{attribute.name}"'
+            raise mlw.breach(attribute.measure, fault)
         return scores
 
     def _filter(self, condition: mlw.Formula) -> _Part:

@@ -341,4 +341,4 @@ def test_a_measure_that_breaks_the_contract_is_named():
         cbr base { data = penguins, target = "sex", similarity { body_mass_g = mine() } }
         solve out { reasoner = base, queries = penguins }"""
     )
-    assert "Ratio must give a score from 0 to 1" in error_of(source, plugins=[plugin_with(Ratio)])
+    assert "must give a score from 0 to 1" in error_of(source, plugins=[plugin_with(Ratio)])

@@ -199,6 +199,7 @@ CBR += "similarity { year = it() }), data = penguins))"
         (GA.format("mutate"), mutation(lambda g, gene, rng: g.fill(2))),
         (GA.format("migrate"), on_genes(mlw.Migration, "sources", lambda n, rng: np.arange(n + 1))),
         (CBR, measure(lambda q, v: 1 / 0)),
+        (CBR, measure(lambda q, v: np.ones(len(v) + 1))),
     ],
 )
 def test_a_run_names_a_faulty_operator_and_its_line(source, plugins):
