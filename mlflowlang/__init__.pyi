@@ -57,6 +57,7 @@ from .sdk.learner import (
     Model as Model,
     Trainable as Trainable,
     learner_of as learner_of,
+    model_of as model_of,
 )
 from .sdk.options import (
     Column as Column,
@@ -94,7 +95,7 @@ from .tables.reading import (
     as_utf8 as as_utf8,
     read_rows as read_rows,
 )
-from .tables.rows import Rows as Rows, Scaler as Scaler
+from .tables.rows import Rows as Rows, Scaler as Scaler, is_floats as is_floats
 from .tables.schema import (
     UNSEEN as UNSEEN,
     Schema as Schema,

@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, Field
@@ -28,6 +28,8 @@ from mlflowlang.tables.schema import (
     target_variable,
 )
 from mlflowlang.tables.table import Recipe, Table
+
+M = TypeVar("M", bound="Model")
 
 
 class Model(ABC):
@@ -64,6 +66,13 @@ class Model(ABC):
     def restore(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`, and the place to migrate what an older release saved."""
         return cls(**state)
+
+    def fits(self, schema: Schema) -> bool:
+        """Whether a model read from a file is sound for these columns. If not, it is refused.
+
+        Check here every shape and index that a kernel relies on, as kernels check no bounds.
+        """
+        return True
 
     def bind(self, schema: Schema, recipe: Recipe) -> Fitted:
         """Override it with a subclass of `Fitted` to offer more methods in Python."""
@@ -124,6 +133,8 @@ class Trainable(Block):
         return self.fitted_on(rows, self.weights_for(rows), rng)
 
     def fitted_on(self, rows: Rows, weights: Array, rng: np.random.Generator) -> Fitted:
+        if not (np.isfinite(weights).all() and weights.min(initial=0) >= 0 and weights.any()):
+            raise Problem("row weights must be finite, not negative, and not all 0")
         model = self.fit(rows, weights, rng)
         if not isinstance(model, Model):
             raise breach(self, f"`fit` must return an mlw.Model, not {type(model).__name__}")
@@ -234,6 +245,13 @@ class Learner(Trainable):
                 f"left out {counted(len(self.data) - len(rows), 'row')} without a target"
             )
         return remarks
+
+
+def model_of(result: Result, kind: type[M]) -> M:
+    """The model in a learner's result, for its views."""
+    assert result.fitted is not None
+    assert isinstance(result.fitted.model, kind)
+    return result.fitted.model
 
 
 def learner_of(reference: BlockRef) -> Trainable:

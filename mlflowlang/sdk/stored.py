@@ -243,7 +243,10 @@ class _Decoder:
             case "model":
                 return self._provided(BLOCK, content[0]).model.restore(content[1])
             case "fitted":
-                return content[0].bind(*content[1:])
+                model, schema, recipe = content
+                if not (schema.is_sound() and model.fits(schema)):
+                    raise ValueError("the model does not fit its columns")
+                return model.bind(schema, recipe)
         return _RECORDS[tag](**content)
 
     def _provided(self, kind: str, name: str) -> Any:

@@ -109,6 +109,7 @@ class Scaler:
             mean = float(known.mean()) if len(known) else 0.0
             is_binary = ((known == 0) | (known == 1)).all() or (np.abs(known) == 1).all()
             spread = float(known.std()) if len(known) and known.min() < known.max() else 1.0
+            spread = spread or 1.0  # The squares of tiny differences round to 0.
             if not np.isfinite(mean + spread):
                 raise Problem(f'column "{variable.name}" has values too large to square')
             names.append(variable.name)
@@ -117,6 +118,26 @@ class Scaler:
             )
         feature, category, *rest = np.array(specs, float).reshape(-1, 5).T.copy()
         return cls(names, feature.astype(np.int64), category.astype(np.int64), *rest)
+
+    def fits(self, schema: Schema) -> bool:
+        """Whether a scaler read from a file can encode these features."""
+        width = len(self.names)
+        if not all(is_floats(array, width) for array in (self.centre, self.spread, self.fill)):
+            return False
+        if any(a.shape != (width,) or a.dtype != np.int64 for a in (self.feature, self.category)):
+            return False
+        found = 0
+        for position, variable in enumerate(schema.features):
+            codes = self.category[self.feature == position]
+            found += len(codes)
+            if variable.kind != "text" and codes.tolist() != [-1]:
+                return False
+            if (
+                variable.kind == "text"
+                and ((codes < 0) | (codes >= len(variable.categories))).any()
+            ):
+                return False
+        return found == width > 0 and bool((self.spread > 0).all())
 
     def transform(self, rows: Rows, dtype: type[np.floating] = np.float64) -> Array:
         shape = (len(rows), len(self.names))
@@ -139,6 +160,13 @@ class Scaler:
                     np.where(np.isnan(raw), self.fill[at], raw) - self.centre[at]
                 ) / self.spread[at]
         return matrix
+
+
+def is_floats(array: object, *shape: int) -> bool:
+    """Whether a value read from a file is an array of finite float64 numbers, of this shape."""
+    if not (isinstance(array, np.ndarray) and array.dtype == np.float64):
+        return False
+    return array.shape == shape and bool(np.isfinite(array).all())
 
 
 def _numbers(rows: Rows, variable: Variable) -> Array:

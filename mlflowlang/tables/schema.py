@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -45,6 +45,15 @@ class Variable:
     def categories(self) -> list[Any]:
         return [] if self.levels is None else self.levels.to_list()
 
+    def is_sound(self) -> bool:
+        """For one that was read from a file."""
+        if not (isinstance(self.name, str) and self.kind in get_args(ColumnType)):
+            return False
+        if self.levels is None:
+            return self.kind != "text"
+        is_distinct = self.levels.n_unique() == self.levels.count()
+        return is_distinct and kind_of(self.levels.dtype) == self.kind
+
     def encode(self, table: Table) -> Array:
         """Do not write to the result: it is shared by every learner that uses the table."""
         return table.remember(
@@ -66,7 +75,7 @@ class Variable:
         if self.kind == "date":
             moments = column.cast(pl.Datetime("us")).to_physical().to_numpy()
             return np.asarray(moments / _MICROSECONDS_A_DAY)
-        return column.cast(pl.Float64).to_numpy()
+        return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
 
     def decode(self, encoded: Array) -> pl.Series:
         """The column's own values for predictions; a negative code or NaN gives a gap."""
@@ -102,6 +111,9 @@ class Schema:
         if not self.targets:
             return None
         return "classify" if self.target.categorical else "regress"
+
+    def is_sound(self) -> bool:
+        return all(variable.is_sound() for variable in (*self.features, *self.targets))
 
 
 def feature_variable(table: Table, name: str) -> Variable:

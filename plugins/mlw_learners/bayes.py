@@ -12,7 +12,7 @@ from pydantic import Field
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_learners.bayes_model import BayesModel
-from mlw_learners.common import model_of, require_classes, softmax
+from mlw_learners.common import require_classes, softmax
 
 _MOST_FEATURES_DRAWN = 4
 _MOST_CLASSES_DRAWN = 8
@@ -104,7 +104,7 @@ class NaiveBayes(mlw.Learner):
             yield mlw.Bars(
                 "What each feature tells", "information about the class (bits)", names, bits
             )
-        priors = model_of(result, BayesModel).priors
+        priors = mlw.model_of(result, BayesModel).priors
         largest = np.sort(np.argsort(-priors, kind="stable")[:_MOST_CLASSES_DRAWN])
         classes = [_classes(self.rows.schema)[at] for at in largest]
         for feature, table in ranked[:_MOST_FEATURES_DRAWN]:
@@ -112,7 +112,7 @@ class NaiveBayes(mlw.Learner):
             yield draw(feature, table[largest], classes)
 
     def _most_telling(self, result: mlw.Result) -> list[tuple[mlw.Variable, Array]]:
-        pairs = zip(self.rows.schema.features, model_of(result, BayesModel).tables, strict=True)
+        pairs = zip(self.rows.schema.features, mlw.model_of(result, BayesModel).tables, strict=True)
         used = [pair for pair in pairs if not np.isnan(pair[1]).all()]
         return sorted(used, key=lambda pair: -result["information"][pair[0].name])
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -38,12 +38,15 @@ class BayesModel(mlw.Model):
 
         return cls(np.bincount(y, weights, classes) / len(rows), each_feature(table_of, rows))
 
-    @classmethod
-    def restore(cls, state: dict[str, Any]) -> Self:
-        model = cls(**state)
-        if any(table.ndim != 2 or len(table) != len(model.priors) for table in model.tables):
-            raise ValueError("the tables do not fit the classes")
-        return model
+    def fits(self, schema: mlw.Schema) -> bool:
+        classes = len(schema.target.categories)
+        shapes = [(classes, len(f.categories) if f.categorical else 2) for f in schema.features]
+        return (
+            mlw.is_floats(self.priors, classes)
+            and self.priors.max() > 0
+            and [table.shape for table in self.tables] == shapes
+            and all(table.dtype == np.float64 for table in self.tables)
+        )
 
     def predict(self, rows: mlw.Rows) -> Array:
         return np.asarray(self._log_scores(rows).argmax(axis=0))
@@ -62,8 +65,6 @@ class BayesModel(mlw.Model):
         mlw.reserve(16 * len(self.priors) * len(rows), f"scoring {len(rows):,} rows")
         scores = np.repeat(self._log_priors[:, None], len(rows), axis=1)
         for feature, table in zip(rows.schema.features, self.tables, strict=True):
-            if table.shape[1] != (len(feature.categories) if feature.categorical else 2):
-                raise mlw.Problem("the model is damaged: its tables do not fit its columns")
             if feature.categorical:
                 logs = np.log(np.fmin(np.maximum(table, _LEAST_CHANCE), 1))
                 bayes.add_log_chances(rows.column(feature), logs, scores)

@@ -41,6 +41,13 @@ class BoostModel(mlw.Model):
     def probabilities(self, rows: mlw.Rows) -> Array:
         return softmax(self._votes(rows))
 
+    def fits(self, schema: mlw.Schema) -> bool:
+        return (
+            schema.task == "classify"
+            and mlw.is_floats(np.array(self.history, float), len(self.models), 3)
+            and all(model.fits(schema) for model in self.models)
+        )
+
     def _votes(self, rows: mlw.Rows) -> Array:
         votes = _no_votes(rows)
         for model, (_, weight, _) in zip(self.models, self.history, strict=True):

@@ -9,14 +9,7 @@ import mlflowlang as mlw
 from mlflowlang import Array
 
 T = TypeVar("T")
-M = TypeVar("M", bound=mlw.Model)
 FEWEST_CELLS_FOR_THREADS = 200_000
-
-
-def model_of(result: mlw.Result, kind: type[M]) -> M:
-    assert result.fitted is not None
-    assert isinstance(result.fitted.model, kind)
-    return result.fitted.model
 
 
 def require_classes(rows: mlw.Rows, block: str, at: str) -> None:

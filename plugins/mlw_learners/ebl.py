@@ -12,7 +12,6 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_learners.common import model_of
 from mlw_learners.theory import Claim, Theory, in_order
 
 _MOST_BOXES = 200
@@ -60,6 +59,10 @@ class EblModel(mlw.Model):
 
     def export(self, format: str, schema: mlw.Schema, table: str) -> str | None:
         return "".join(f"{text}\n" for text in self.texts) if format == "rules" else None
+
+    def fits(self, schema: mlw.Schema) -> bool:
+        claims = self.theory.wording()
+        return all(rule and all(claim in claims for claim in rule) for rule in self.rules)
 
     def _first_rules(self, rows: mlw.Rows) -> Array:
         truths, first = self.theory.truths(rows.table), np.full(len(rows), len(self.rules))
@@ -153,7 +156,7 @@ class Ebl(mlw.Trainable):
 
     def run(self, context: mlw.Context) -> mlw.Result:
         result = super().run(context)
-        model = model_of(result, EblModel)
+        model = mlw.model_of(result, EblModel)
         if result["unexplained"]:
             proved = model.theory.truths(self.rows.table)[-1, 1]
             first = self.rows.numbers[(self.rows.y == 1) & ~proved][0] + 1
@@ -170,7 +173,7 @@ class Ebl(mlw.Trainable):
         return {"rules": model.texts, "unexplained": int(rows.y.sum()) - sum(model.examples)}
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
-        counts = model_of(result, EblModel).examples
+        counts = mlw.model_of(result, EblModel).examples
         rules = zip(result["rules"], counts, strict=True)
         learned = f"{mlw.counted(len(counts), 'rule')} from {mlw.counted(sum(counts), 'example')}"
         yield mlw.Facts({"learned": learned, "goal": self._theory.goal})
@@ -183,7 +186,7 @@ class Ebl(mlw.Trainable):
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         boxes, parents, _, groups = zip(*self._first_proof(), strict=True)
         yield mlw.Diagram("The proof of the first rule", boxes, parents, [""] * len(boxes), groups)
-        counts = model_of(result, EblModel).examples
+        counts = mlw.model_of(result, EblModel).examples
         if len(counts) > 1:
             labels = [f"rule {number + 1}" for number in range(len(counts))]
             yield mlw.Bars("Examples of each rule", "examples", labels, {"examples": counts})

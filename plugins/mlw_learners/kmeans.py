@@ -9,7 +9,6 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_learners.common import model_of
 from mlw_learners.kmeans_model import KMeansModel, find_centres
 
 _MOST_POINTS_DRAWN = 5_000
@@ -98,7 +97,7 @@ class KMeans(mlw.Trainable):
         }
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
-        inertias = np.array(model_of(result, KMeansModel).inertias)
+        inertias = np.array(mlw.model_of(result, KMeansModel).inertias)
         agreeing = np.count_nonzero(inertias <= 1.001 * result["inertia"])
         yield mlw.Facts(
             {
@@ -110,7 +109,7 @@ class KMeans(mlw.Trainable):
         yield mlw.Listing(result["centres"], "Centres", 12)
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
-        model = model_of(result, KMeansModel)
+        model = mlw.model_of(result, KMeansModel)
         drawn = np.arange(0, len(self.rows), 1 + len(self.rows) // _MOST_POINTS_DRAWN)
         points, names = model.scaler.transform(self.rows.take(drawn)), model.scaler.names
         groups = [f"cluster {n}" for n in result["assignments"].values("cluster")[drawn].tolist()]

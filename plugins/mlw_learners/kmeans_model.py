@@ -33,10 +33,7 @@ class KMeansModel(mlw.Model):
 
     def nearest(self, rows: mlw.Rows) -> tuple[Array, Array]:
         """Each row's cluster, and its distance from that centre."""
-        points = self.scaler.transform(rows)
-        if self.centres.shape[1:] != points.shape[1:]:
-            raise mlw.Problem("the model is damaged: its centres do not fit its columns")
-        clusters, squares = _assigned(points, self.centres)
+        clusters, squares = _assigned(self.scaler.transform(rows), self.centres)
         return clusters, np.sqrt(squares)
 
     def predict(self, rows: mlw.Rows) -> Array:
@@ -44,6 +41,10 @@ class KMeansModel(mlw.Model):
 
     def details(self, rows: mlw.Rows) -> dict[str, Any]:
         return {"distance": self.nearest(rows)[1]}
+
+    def fits(self, schema: mlw.Schema) -> bool:
+        k, width = len(self.centres), len(self.scaler.names)
+        return k > 0 and mlw.is_floats(self.centres, k, width) and self.scaler.fits(schema)
 
 
 class _Restart(NamedTuple):

@@ -43,6 +43,9 @@ class SelfTrainedModel(mlw.Model):
     def details(self, rows: mlw.Rows) -> Mapping[str, Any]:
         return self.last.details(rows)
 
+    def fits(self, schema: mlw.Schema) -> bool:
+        return self.last.fits(schema)
+
     def export(self, format: str, schema: mlw.Schema, table: str) -> str | None:
         return self.last.export(format, schema, table)
 

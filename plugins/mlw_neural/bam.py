@@ -12,15 +12,7 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_neural import patterns
 from mlw_neural.blas import one_thread
-from mlw_neural.learning import (
-    Learned,
-    Watch,
-    contradictions,
-    damaged,
-    is_floats,
-    model_of,
-    relative,
-)
+from mlw_neural.learning import Learned, Watch, contradictions, relative
 from mlw_neural.network import units_for, wanted_outputs
 
 _TIE = 1e-9
@@ -74,11 +66,9 @@ class BamModel(Learned):
     def details(self, rows: mlw.Rows) -> dict[str, Any]:
         return {"recalled": np.where(self.recall(rows)[0] > 0, 1, self.off)}
 
-    def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> mlw.Fitted:
+    def fits(self, schema: mlw.Schema) -> bool:
         shape = len(schema.features), sum(map(units_for, schema.targets))
-        if not (is_floats(self.weights, *shape) and schema.targets and self.off in (0, -1)):
-            raise damaged()
-        return super().bind(schema, recipe)
+        return mlw.is_floats(self.weights, *shape) and bool(schema.targets) and self.off in (0, -1)
 
 
 class Bam(patterns.Memory):
@@ -130,7 +120,7 @@ class Bam(patterns.Memory):
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         model, shown = (
-            model_of(result, BamModel),
+            mlw.model_of(result, BamModel),
             self.rows.take(np.arange(len(self.rows))[:_MOST_SHOWN]),
         )
         groups = {"stored": patterns.bipolar(shown, self.off), "recalled": model.recall(shown)[0]}

@@ -13,7 +13,7 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_neural import patterns
 from mlw_neural.blas import one_thread
-from mlw_neural.learning import Learned, Watch, damaged, is_floats, model_of, relative
+from mlw_neural.learning import Learned, Watch, relative
 
 _TIE = 1e-9
 _MOST_SWEEPS = {"async": 10_000, "sync": 100}
@@ -46,9 +46,6 @@ class HopfieldModel(Learned):
         """Cells are updated in column order, with those that are unknown first."""
         from mlw_neural.kernels.settling import settle
 
-        # Kernels check no bounds, and a model inside another may never have been bound.
-        if self.weights.shape != probes.shape[1:] * 2:
-            raise damaged()
         weights, most = np.ascontiguousarray(self.weights), most or _MOST_SWEEPS[self.update]
         states, together = probes.copy(), self.update == "sync"
         with one_thread():
@@ -79,12 +76,18 @@ class HopfieldModel(Learned):
             "recalled": np.where(states > 0, 1, self.off),
         }
 
-    def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> mlw.Fitted:
-        cells, count = len(schema.features), len(self.answers)
-        is_sound = is_floats(self.weights, cells, cells) and is_floats(self.patterns, count, cells)
-        if not (is_sound and count and self.update in _MOST_SWEEPS and self.off in (0, -1)):
-            raise damaged()
-        return super().bind(schema, recipe)
+    def fits(self, schema: mlw.Schema) -> bool:
+        cells, (count,) = len(schema.features), self.answers.shape
+        classes = len(schema.target.categories) if schema.task == "classify" else None
+        return (
+            mlw.is_floats(self.weights, cells, cells)
+            and mlw.is_floats(self.patterns, count, cells)
+            and count > 0
+            and self.answers.dtype.kind in ("i" if classes else "if")
+            and (classes is None or self.answers.max() < classes)
+            and self.update in _MOST_SWEEPS
+            and self.off in (0, -1)
+        )
 
     @cached_property
     def _positions(self) -> dict[bytes, int]:
@@ -201,7 +204,7 @@ class Hopfield(patterns.Memory):
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         model, history, count = (
-            model_of(result, HopfieldModel),
+            mlw.model_of(result, HopfieldModel),
             result["history"],
             len(result["noisy"]),
         )

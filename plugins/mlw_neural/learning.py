@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +10,6 @@ from pydantic import Field
 import mlflowlang as mlw
 from mlflowlang import Array
 
-M = TypeVar("M", bound=mlw.Model)
 MOST_STEPS = 10**9
 """The limit of any count of epochs, generations or restarts."""
 
@@ -105,8 +104,6 @@ class Watch:
 
 def relative(weights: Array) -> Array:
     """Row weights with a mean of 1, so that their scale does not act as a learning rate."""
-    if not (np.isfinite(weights).all() and weights.min(initial=0) >= 0 and weights.any()):
-        raise mlw.Problem("row weights must be finite, not negative, and not all 0")
     return np.asarray(weights / weights.mean(), np.float64)
 
 
@@ -133,37 +130,3 @@ def contradictions(rows: mlw.Rows) -> str | None:
     if not clashes:
         return None
     return f"{clashes:,} rows contradict each other, with the same features but different targets"
-
-
-def model_of(result: mlw.Result, kind: type[M]) -> M:
-    assert result.fitted is not None
-    assert isinstance(result.fitted.model, kind)
-    return result.fitted.model
-
-
-def is_floats(array: Any, *shape: int) -> bool:
-    """For checking a stored model."""
-    is_array = isinstance(array, np.ndarray) and array.dtype == np.float64
-    return is_array and array.shape == shape and bool(np.isfinite(array).all())
-
-
-def scaler_fits(scaler: mlw.Scaler, schema: mlw.Schema) -> bool:
-    """Whether a stored scaler can encode these features."""
-    width = len(scaler.names)
-    if not all(is_floats(a, width) for a in (scaler.centre, scaler.spread, scaler.fill)):
-        return False
-    if any(a.shape != (width,) or a.dtype != np.int64 for a in (scaler.feature, scaler.category)):
-        return False
-    found = 0
-    for position, variable in enumerate(schema.features):
-        codes = scaler.category[scaler.feature == position]
-        found += len(codes)
-        if variable.kind != "text" and codes.tolist() != [-1]:
-            return False
-        if variable.kind == "text" and ((codes < 0) | (codes >= len(variable.categories))).any():
-            return False
-    return found == width > 0
-
-
-def damaged() -> mlw.Problem:
-    return mlw.Problem("the model is damaged: its weights do not fit its columns")

@@ -10,7 +10,7 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_neural.learning import Learned, damaged, is_floats, scaler_fits
+from mlw_neural.learning import Learned
 
 _SQUARE_NEIGHBOURS = 1.01
 """Squared distances on the grid up to this are between neighbours."""
@@ -44,9 +44,6 @@ class MapModel(Learned):
         """Each row's two nearest units, and its distance from the first."""
         from mlw_neural.kernels.kohonen import best_two
 
-        # Kernels check no bounds, and a model inside another may never have been bound.
-        if self.weights.ndim != 2 or len(self.weights) != inputs.shape[1] or not self.weights.size:
-            raise damaged()
         winners, distances = np.empty((len(inputs), 2), np.int64), np.empty(len(inputs))
         best_two(np.ascontiguousarray(self.weights, np.float32), inputs, winners, distances)
         return winners, distances
@@ -81,14 +78,14 @@ class MapModel(Learned):
                 counts[units] += 1
         return np.asarray(totals / np.maximum(counts, 1))
 
-    def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> mlw.Fitted:
-        units, votes = math.prod(self.grid), self.votes
-        is_sound = units > 0 and is_floats(self.weights, len(self.scaler.names), units)
-        if schema.targets:
-            is_sound &= is_floats(votes, units, len(schema.target.categories) or 1)
-        if not (is_sound and scaler_fits(self.scaler, schema)):
-            raise damaged()
-        return super().bind(schema, recipe)
+    def fits(self, schema: mlw.Schema) -> bool:
+        units, answers = math.prod(self.grid), [len(t.categories) or 1 for t in schema.targets]
+        return (
+            units > 0
+            and mlw.is_floats(self.weights, len(self.scaler.names), units)
+            and (mlw.is_floats(self.votes, units, *answers) if answers else self.votes is None)
+            and self.scaler.fits(schema)
+        )
 
     def _placed(self, rows: mlw.Rows) -> tuple[Array, Array]:
         with np.errstate(over="ignore"):

@@ -11,7 +11,7 @@ from pydantic import Field
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_neural import drawing
-from mlw_neural.learning import MOST_STEPS, EpochLearner, model_of
+from mlw_neural.learning import MOST_STEPS, EpochLearner
 from mlw_neural.network import FeedForward, described_inputs, given_array, units_for
 from mlw_neural.transfers import Relu
 
@@ -146,7 +146,7 @@ class Mlp(EpochLearner):
         return Descent(self, rows, weights, rng).run()
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
-        model = model_of(result, MlpModel)
+        model = mlw.model_of(result, MlpModel)
         sizes = [len(model.scaler.names), *map(len, model.biases)]
         measure = "cross-entropy" if self.rows.schema.task == "classify" else "mean squared error"
         facts = {f"loss ({measure})": result["loss"], "epochs": result["epochs"]}
@@ -158,8 +158,8 @@ class Mlp(EpochLearner):
         history = result["history"]
         shown = np.unique(np.geomspace(1, len(history), 12).round().astype(int)) - 1
         yield mlw.Listing(history.take(shown), "The loss as it learned", rows=12)
-        yield drawing.weight_table(model_of(result, MlpModel), self.rows.schema)
+        yield drawing.weight_table(mlw.model_of(result, MlpModel), self.rows.schema)
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         yield from drawing.curve(result["history"], "Loss", "loss", "loss", "validation_loss")
-        yield drawing.diagram(model_of(result, MlpModel), self.rows.schema)
+        yield drawing.diagram(mlw.model_of(result, MlpModel), self.rows.schema)

@@ -8,7 +8,7 @@ import numpy as np
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_neural.blas import one_thread
-from mlw_neural.learning import Learned, damaged, is_floats, scaler_fits
+from mlw_neural.learning import Learned
 
 Reading = Literal["odds", "margin", "fires", "transfer"]
 """What the last layer's sums mean for classes: log odds; estimates of 1 for the right class and
@@ -85,17 +85,20 @@ class FeedForward(Learned):
 
         return to_python.module(self, schema) if format == "python" else drawing.dot(self, schema)
 
-    def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> mlw.Fitted:
+    def fits(self, schema: mlw.Schema) -> bool:
         width = len(self.scaler.names)
         for weights, biases in zip(self.weights, self.biases, strict=True):
-            if not (is_floats(weights, width, len(biases)) and is_floats(biases, len(biases))):
-                raise damaged()
+            if not (
+                mlw.is_floats(weights, width, len(biases)) and mlw.is_floats(biases, len(biases))
+            ):
+                return False
             width = len(biases) + (width if self.cascade else 0)
-        is_sound = isinstance(self.transfer, mlw.Transfer) and self.reading in get_args(Reading)
-        is_sound &= len(self.biases[-1]) == sum(map(units_for, schema.targets)) > 0
-        if not (is_sound and scaler_fits(self.scaler, schema)):
-            raise damaged()
-        return super().bind(schema, recipe)
+        return (
+            isinstance(self.transfer, mlw.Transfer)
+            and self.reading in get_args(Reading)
+            and len(self.biases[-1]) == sum(map(units_for, schema.targets)) > 0
+            and self.scaler.fits(schema)
+        )
 
     def _transferred(self, sums: Array) -> Array:
         from mlw_neural.kernels.activation import apply

@@ -11,7 +11,7 @@ from pydantic import Field
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_neural import drawing
-from mlw_neural.learning import MOST_STEPS, NetworkLearner, model_of
+from mlw_neural.learning import MOST_STEPS, NetworkLearner
 from mlw_neural.network import FeedForward, units_for
 
 _COPIES = 4
@@ -152,7 +152,7 @@ class Neuroevolution(NetworkLearner):
             facts = {"outputs right": result["right"], **facts}
         counts = ("hidden", "connections", "generations", "evaluations")
         yield mlw.Facts(facts | {name: result[name] for name in counts})
-        yield drawing.weight_table(model_of(result, EvolvedModel), self.rows.schema)
+        yield drawing.weight_table(mlw.model_of(result, EvolvedModel), self.rows.schema)
 
     def explanation(self, result: mlw.Result) -> Iterator[mlw.View]:
         history = result["history"]
@@ -162,7 +162,7 @@ class Neuroevolution(NetworkLearner):
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         history = result["history"]
-        yield drawing.diagram(model_of(result, EvolvedModel), self.rows.schema)
+        yield drawing.diagram(mlw.model_of(result, EvolvedModel), self.rows.schema)
         if self._only_classes:
             yield from drawing.curve(history, "Fitness", "share of outputs right", "best", "mean")
         if not self.is_classic:

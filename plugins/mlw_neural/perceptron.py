@@ -10,7 +10,7 @@ from pydantic import Field
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_neural import drawing
-from mlw_neural.learning import MOST_STEPS, EpochLearner, model_of
+from mlw_neural.learning import MOST_STEPS, EpochLearner
 from mlw_neural.network import FeedForward, described_inputs, given_array, units_for
 from mlw_neural.transfers import Linear, Step
 
@@ -121,7 +121,7 @@ class Perceptron(EpochLearner):
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
         shown = ("converged", "epochs", "loss" if self.regresses else "errors")
         yield mlw.Facts({name: result[name] for name in shown})
-        yield drawing.weight_table(model_of(result, PerceptronModel), self.rows.schema)
+        yield drawing.weight_table(mlw.model_of(result, PerceptronModel), self.rows.schema)
 
     def explanation(self, result: mlw.Result) -> Iterator[mlw.View]:
         if "steps" in result and len(result["steps"]):
@@ -130,7 +130,7 @@ class Perceptron(EpochLearner):
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         loss = "mean squared error" if self.chosen_rule == "delta" else "share of rows wrong"
         yield from drawing.curve(result["history"], "Loss", loss, "loss")
-        yield drawing.diagram(model_of(result, PerceptronModel), self.rows.schema)
+        yield drawing.diagram(mlw.model_of(result, PerceptronModel), self.rows.schema)
 
 
 def _slope_at_zero(transfer: mlw.Transfer) -> float:

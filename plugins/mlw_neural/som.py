@@ -10,7 +10,7 @@ from pydantic import Field
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_neural import drawing
-from mlw_neural.learning import MOST_STEPS, EpochLearner, model_of
+from mlw_neural.learning import MOST_STEPS, EpochLearner
 from mlw_neural.maps import MapModel
 
 _MOST_AXES = 16
@@ -95,7 +95,7 @@ class Som(EpochLearner):
         yield mlw.Listing(busiest.without(["u_distance"]), "The busiest units")
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
-        model, units = model_of(result, MapModel), result["units"]
+        model, units = mlw.model_of(result, MapModel), result["units"]
         # Axes past the second are shown as slices, one under another.
         shape, counts = (-1, self.grid[0]), units.values("rows")
         marks = None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -89,7 +89,6 @@ class TreeModel(mlw.Model):
         """Each row's leaf, or the test at which a missing value sends it down every branch."""
         from mlw_trees.routing import descend
 
-        self._require_features(rows.schema)
         features, reached = rows.schema.features, np.empty(len(rows), np.uint32)
         columns = [(f, features[f], rows.column(features[f])) for f in self._tested]
         step = max(512, _CELLS_AT_ONCE // len(features))
@@ -147,27 +146,18 @@ class TreeModel(mlw.Model):
                 return drawing.dot(self, schema)
         return "".join(f"{rule}\n" for rule in rules.Wording(self, schema).rules())
 
-    @classmethod
-    def restore(cls, state: dict[str, Any]) -> Self:
-        """Kernels check no bounds, so every index of a stored tree is checked here."""
-        model = cls(**state)
-        if not (model._has_sound_arrays() and model._has_sound_links()):
-            raise ValueError("not a tree")
-        return model
-
-    def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> mlw.Fitted:
-        self._require_features(schema)
-        return super().bind(schema, recipe)
+    def fits(self, schema: mlw.Schema) -> bool:
+        classes = 0 if self.regress else len(self.class_weights)
+        shape = len(schema.features), [len(target.categories) for target in schema.targets]
+        return (
+            shape == (len(self.had_gaps), [classes])
+            and self._has_sound_arrays()
+            and self._has_sound_links()
+        )
 
     @cached_property
     def _tested(self) -> list[int]:
         return sorted(set(self.nodes["feature"][self.nodes["branches"] > 0].tolist()))
-
-    def _require_features(self, schema: mlw.Schema) -> None:
-        classes = 0 if self.regress else len(self.class_weights)
-        shape = len(schema.features), [len(target.categories) for target in schema.targets]
-        if shape != (len(self.had_gaps), [classes]):
-            raise mlw.Problem("the model is damaged: its tree does not fit its columns")
 
     def _split_rows(self, reached: Array) -> Array:
         return np.flatnonzero(self.nodes["branches"][reached] if self.votes else [])

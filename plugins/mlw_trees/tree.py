@@ -157,13 +157,11 @@ class Tree(mlw.Learner):
     def fit(self, rows: mlw.Rows, weights: mlw.Array, rng: np.random.Generator) -> TreeModel:
         from mlw_trees.learning import learn
 
-        if not (np.isfinite(weights).all() and weights.min(initial=0) >= 0 and weights.any()):
-            raise mlw.Problem("row weights must be finite, not negative, and not all 0")
         return learn(self, rows, weights, rng)
 
     def run(self, context: mlw.Context) -> mlw.Result:
         result = super().run(context)
-        model, features = _model(result), self.rows.schema.features
+        model, features = mlw.model_of(result, TreeModel), self.rows.schema.features
         if context.listening:
             for at in np.flatnonzero(model.nodes["branches"])[:_MOST_EVENTS].tolist():
                 branches = int((~model.is_empty[model.children(at)]).sum())
@@ -193,19 +191,13 @@ class Tree(mlw.Learner):
         return outputs
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
-        return views.summary(result, _model(result), len(self.rows))
+        return views.summary(result, mlw.model_of(result, TreeModel), len(self.rows))
 
     def explanation(self, result: mlw.Result) -> Iterable[mlw.View]:
         return views.explanation(result["steps"], self.prunes) if "steps" in result else []
 
     def figures(self, result: mlw.Result) -> Iterable[mlw.Figure]:
-        return views.figures(result, _model(result), self.rows.schema)
-
-
-def _model(result: mlw.Result) -> TreeModel:
-    assert result.fitted is not None
-    assert isinstance(result.fitted.model, TreeModel)
-    return result.fitted.model
+        return views.figures(result, mlw.model_of(result, TreeModel), self.rows.schema)
 
 
 def _as_categories(feature: mlw.Variable, table: mlw.Table) -> mlw.Variable:

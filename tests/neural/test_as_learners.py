@@ -156,8 +156,7 @@ def test_a_model_with_an_array_of_the_wrong_size_is_refused(kind, block, parity,
         else:
             continue
         tried += 1
-        with pytest.raises(mlw.Problem, match="damaged"):
-            fitted.model.restore(state | {name: value}).bind(fitted.schema, fitted.recipe)
+        assert not fitted.model.restore(state | {name: value}).fits(fitted.schema)
     assert tried
 
 
