@@ -139,16 +139,18 @@ class Compiler:
                 fields = [self.compile(entry.value, kind) for entry in entries]
                 return self.apply(node.span, lambda *v: dict(zip(keys, v, strict=True)), *fields)
             case nodes.Conditional():
-                return self._conditional(node, kind)
+                return self.conditional(node, partial(self.compile, kind=kind))
             case nodes.Call():
                 callee = self.environment.callee(node, self, kind)
                 return self._call(node, callee) if isinstance(callee, Function) else callee
         return self.apply(node.span, _make_list, *[self.compile(n, kind) for n in node.children])
 
-    def _conditional(self, node: nodes.Conditional, kind: str | None) -> Step:
+    def conditional(
+        self, node: nodes.Conditional, compile_branch: Callable[[Expression], Step]
+    ) -> Step:
         test, *branches = node.children
         condition = self.apply(test.span, operators.on_values(values.is_true), self.compile(test))
-        then, otherwise = (self.compile(branch, kind) for branch in branches)
+        then, otherwise = map(compile_branch, branches)
         merge = operators.on_values(operators.select)
 
         def choose(scope: Scope, truth: Value) -> Value:
@@ -260,7 +262,7 @@ def _once(step: Step) -> Step:
 
 
 def _field(name: str, scope: Scope, owner: Value) -> Value:
-    if isinstance(owner, values.Ragged):
+    if type(owner) is values.Ragged:
         return scope.map(lambda i: indexing.field(values.item_of(owner, i), name))
     return indexing.field(owner, name)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem, counted, suggest
 from mlflowlang.expressions import values
-from mlflowlang.expressions.masking import masked
+from mlflowlang.expressions.masking import Masked, Tables, masked
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, EachRow, Ragged, Value
 from mlflowlang.tables.columns import LOGIC, Array, match_name
 from mlflowlang.tables.table import Table
@@ -47,6 +47,8 @@ def field(owner: Value, name: str) -> Value:
     if isinstance(owner, Table):
         column = owner.values(name)
         return values.list_of(list(column)) if owner.kind(name) == "list" else column
+    if isinstance(owner, Tables):
+        return owner.column(name)
     if isinstance(owner, Ragged):
         return values.each(field, owner, name)
     if owner is None:
@@ -69,6 +71,8 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
         lifted, mask = values.lift(owner), subscripts[0].array
         if mask.size and mask.ndim == 2 and mask.shape[1:] == lifted.shape[1:]:
             return masked(lifted, mask == 1)
+    if len(subscripts) == 1 and (found := _for_all_items(owner, subscripts[0])) is not None:
+        return found
     is_ragged = isinstance(owner, Ragged) or (isinstance(owner, EachRow) and owner.are_tables)
     if is_ragged or any(isinstance(s, Batch) for s in subscripts):
         return values.each(lambda item, *at: index(item, at), owner, *subscripts)
@@ -79,6 +83,39 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
     if owner is None:
         return None
     raise Problem(f"{values.describe(owner)} cannot be indexed like this")
+
+
+def _for_all_items(owner: Value, subscript: Value) -> Value:
+    """A look-up in a record, or rows of a table, for a whole batch; None if it is neither."""
+    is_batch = type(subscript) is Batch
+    if isinstance(subscript, Ragged | Mapping) or (is_batch and not subscript.array.size):
+        return None
+    if is_batch and subscript.array.dtype == object:
+        is_constant = isinstance(owner, dict) and values.batch_size(owner) is None
+        return _look_up_all(owner, subscript.array) if is_constant else None
+    if isinstance(owner, EachRow) and owner.positions is not None and owner.are_tables:
+        table, all_rows = owner.table, values.lower(owner.positions, True)
+    elif is_batch and isinstance(owner, Table | BlockValue):
+        if (table := values.table_of(owner)) is UNKNOWN:
+            return None
+        all_rows = np.arange(len(table))
+    else:
+        return None
+    rows = index(all_rows, [subscript])
+    if isinstance(rows, Masked):
+        return Tables(table, rows)
+    if type(rows) is not Batch or rows.array.dtype.kind != "i" or rows.array.ndim > 2:
+        return None
+    return Tables(table, rows) if rows.array.ndim == 2 else EachRow(table, rows.array)
+
+
+def _look_up_all(record: Mapping[str, Value], keys: Array) -> Value:
+    places: dict[Value, int] = {}
+    codes = np.array([places.setdefault(key, len(places)) for key in keys.flat])
+    found = [_look_up(record, key) for key in places]
+    if keys.ndim == 1:
+        return values.subset(values.stack(found), codes)
+    return values.batch_of(values.list_of(found)[codes.reshape(keys.shape)])
 
 
 def _varies_in_length(subscript: Value) -> bool:

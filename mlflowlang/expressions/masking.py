@@ -1,13 +1,15 @@
-"""What a mask keeps of each item of a batch: lists whose lengths differ."""
+"""Batches of lists, or of tables, whose lengths differ: what a mask keeps of each item."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from mlflowlang.expressions import values
 from mlflowlang.expressions.scope import gather
 from mlflowlang.expressions.values import Batch, Ragged, Value
 from mlflowlang.tables.columns import Array, objects
+from mlflowlang.tables.table import Table
 
 
 class Masked(Ragged):
@@ -19,17 +21,50 @@ class Masked(Ragged):
 
     @cached_property
     def array(self) -> Array:  # type: ignore[override]
-        return objects(np.split(self.kept, self.lengths.cumsum()[:-1]))
+        return objects(np.split(self.kept, self._starts[1:]))
 
-    def by_length(self, function: Callable[[Batch], Value]) -> Value:
-        """Apply a function to all the lists of each length at once."""
-        starts = self.lengths.cumsum() - self.lengths
-        order = self.lengths.argsort(kind="stable")
-        parts = []
-        for items in np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1):
-            lists = self.kept[starts[items, None] + np.arange(self.lengths[items[0]])]
-            parts.append((items, function(Batch(lists))))
-        return gather(len(self.lengths), parts)
+    @cached_property
+    def _starts(self) -> Array:
+        return np.asarray(self.lengths.cumsum() - self.lengths)
+
+    def count(self) -> int:
+        return len(self.lengths)
+
+    def subset(self, positions: Array) -> Batch:
+        lengths = self.lengths[positions]
+        if not len(lengths):
+            return Ragged(objects([]))
+        starts = self._starts[positions]
+        if (lengths == lengths[0]).all():
+            return Batch(self.kept[starts[:, None] + np.arange(lengths[0])])
+        shifts = np.repeat(starts - lengths.cumsum() + lengths, lengths)
+        return Masked(self.kept[shifts + np.arange(len(shifts))], lengths)
+
+
+class Tables(Ragged):
+    """For each item, some `rows` of one table. They are taken only if something needs tables."""
+
+    def __init__(self, table: Table, rows: Batch) -> None:
+        self.table = table
+        self.rows = rows
+
+    @cached_property
+    def array(self) -> Array:  # type: ignore[override]
+        return objects([self.table.take(rows) for rows in self.rows.array])
+
+    def count(self) -> int:
+        return self.rows.count()
+
+    def subset(self, positions: Array) -> Batch:
+        return Tables(self.table, self.rows.subset(positions))
+
+    def column(self, name: str) -> Value:
+        if self.table.kind(name) == "list":
+            return values.each(lambda part: values.list_of(list(part.values(name))), self)
+        cells, rows = self.table.values(name), self.rows
+        if isinstance(rows, Masked):
+            return Masked(cells[rows.kept], rows.lengths)
+        return Batch(cells[rows.array])
 
 
 def masked(lifted: Array, mask: Array) -> Batch:
@@ -38,3 +73,25 @@ def masked(lifted: Array, mask: Array) -> Batch:
     if (lengths == lengths[0]).all():
         return Batch(kept.reshape(len(mask), lengths[0]))
     return Masked(kept, lengths)
+
+
+def unevenly(function: Callable[..., Value], *operands: Value) -> Value:
+    """`values.each`, but all at once for the items whose masked lists have one length."""
+    uneven = [
+        operand for operand in operands if isinstance(operand, Ragged | dict | values.EachRow)
+    ]
+    lengths = [operand.lengths for operand in uneven if isinstance(operand, Masked)]
+    if len(lengths) < len(uneven) or not lengths or (lengths[0] != lengths).any():
+        return values.each(function, *operands)
+    order = lengths[0].argsort(kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(lengths[0][order])) + 1)
+    results = [function(*[values.subset(each, items) for each in operands]) for items in groups]
+    if all(type(result) is Batch and result.array.ndim == 2 for result in results):
+        return _end_to_end([result.array for result in results]).subset(order.argsort())
+    return gather(len(order), list(zip(groups, results, strict=True)))
+
+
+def _end_to_end(matrices: Sequence[Array]) -> Masked:
+    counts, widths = np.transpose([matrix.shape for matrix in matrices])
+    filled = [matrix.ravel() for matrix in matrices if matrix.size] or [matrices[0].ravel()]
+    return Masked(np.concatenate(values.same_type(filled)), np.repeat(widths, counts))

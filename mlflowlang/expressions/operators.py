@@ -10,6 +10,7 @@ import numpy as np
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import values
 from mlflowlang.expressions.conversion import to_python
+from mlflowlang.expressions.masking import unevenly
 from mlflowlang.expressions.values import Batch, Ragged, Value, align, lift, logic, numbers
 from mlflowlang.tables.columns import LOGIC, Array
 
@@ -36,7 +37,7 @@ def on_values(function: Callable[..., Array]) -> Callable[..., Value]:
             if type(operand) is Batch:
                 batched = True
             elif isinstance(operand, Ragged | Mapping) and values.batch_size(operand) is not None:
-                return values.each(apply, *operands)
+                return unevenly(apply, *operands)
         return values.lower(function(*map(lift, operands)), batched)
 
     return apply

@@ -43,6 +43,12 @@ class Batch:
     def __init__(self, array: Array) -> None:
         self.array = array
 
+    def count(self) -> int:
+        return len(self.array)
+
+    def subset(self, positions: Array) -> "Batch":
+        return type(self)(self.array[positions])
+
 
 class Ragged(Batch):
     """A batch of blocks, tables or lists of unequal length, which is worked on item by item."""
@@ -253,7 +259,7 @@ def allot(shape: tuple[int, ...]) -> None:
 def batch_size(value: Value) -> int | None:
     """How many items the value has one entry for; None for a constant."""
     if isinstance(value, Batch):
-        return len(value.array)
+        return value.count()
     if isinstance(value, EachRow):
         return len(value.table if value.positions is None else value.positions)
     if isinstance(value, dict):
@@ -273,7 +279,7 @@ def item_of(value: Value, position: int) -> Value:
 
 def subset(value: Value, positions: Array) -> Value:
     if isinstance(value, Batch):
-        return (Ragged if isinstance(value, Ragged) else Batch)(value.array[positions])
+        return value.subset(positions)
     if isinstance(value, EachRow):
         kept = positions if value.positions is None else value.positions[positions]
         return EachRow(value.table, kept)

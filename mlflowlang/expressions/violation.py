@@ -12,27 +12,34 @@ from mlflowlang.syntax import nodes
 from mlflowlang.tables.columns import Array
 
 _SMALLEST_MISS = 1e-9
+_OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
-def compile_violation(compiler: Compiler, node: nodes.Expression) -> Step:
-    """A step giving 0 where the condition holds, and more the further off it is.
+def compile_violation(compiler: Compiler, node: nodes.Expression, negated: bool = False) -> Step:
+    """A step giving 0 where the condition holds (or its opposite), and more the further off it is.
 
     Lists are kept element by element, for the caller to add up.
     """
-    inner = partial(compile_violation, compiler)
+    inner = partial(compile_violation, compiler, negated=negated)
     match node:
-        case nodes.Operation(symbol="and"):
-            return compiler.apply(node.span, operators.BINARY["+"], *map(inner, node.children))
-        case nodes.Operation(symbol="or"):
-            return compiler.apply(node.span, _EITHER, *map(inner, node.children))
+        case nodes.Operation(symbol="not", children=[condition]):
+            return compile_violation(compiler, condition, not negated)
+        case nodes.Operation(symbol="and" | "or" as symbol):
+            join = operators.BINARY["+"] if (symbol == "and") != negated else _EITHER
+            return compiler.apply(node.span, join, *map(inner, node.children))
         case nodes.Operation(symbol=symbol) if symbol in operators.COMPARISONS:
-            distance = operators.on_values(partial(_distance, symbol))
-            return compiler.apply(node.span, distance, *map(compiler.compile, node.children))
-        case nodes.Call(callee=nodes.Name(name="all"), arguments=[condition], entries=[]):
-            return compiler.apply(node.span, TOTAL, inner(condition))
+            distance = partial(_distance, _OPPOSITES[symbol] if negated else symbol)
+            sides = map(compiler.compile, node.children)
+            return compiler.apply(node.span, operators.on_values(distance), *sides)
+        case nodes.Conditional():
+            return compiler.conditional(node, inner)
+        case nodes.Call(callee=nodes.Name(name="all" | "any" as name), arguments=[of], entries=[]):
+            join = TOTAL if (name == "all") != negated else _NEAREST
+            return compiler.apply(node.span, join, inner(of))
         case nodes.Call(callee=nodes.Name(name="near"), arguments=[_, _, _], entries=[]):
-            return compiler.apply(node.span, _NEAR, *map(compiler.compile, node.children))
-    return compiler.apply(node.span, _UNLESS_TRUE, compiler.compile(node))
+            near = operators.on_values(partial(_near, ">" if negated else "<="))
+            return compiler.apply(node.span, near, *map(compiler.compile, node.children))
+    return compiler.apply(node.span, _IF_TRUE if negated else _UNLESS_TRUE, compiler.compile(node))
 
 
 def _distance(symbol: str, a: Array, b: Array) -> Array:
@@ -48,11 +55,17 @@ def _unless_true(truth: Array) -> Array:
     return np.where(values.is_true(truth), 0.0, 1.0)
 
 
-def _near(a: Array, b: Array, tolerance: Array) -> Array:
-    return _distance("<=", np.abs(operators.subtract(a, b)), tolerance)
+def _near(symbol: str, a: Array, b: Array, tolerance: Array) -> Array:
+    return _distance(symbol, np.abs(operators.subtract(a, b)), tolerance)
+
+
+def _nearest(amounts: Array) -> Array:
+    amounts = flatten(amounts)
+    return amounts.min(axis=1) if amounts.shape[1] else np.ones(len(amounts))
 
 
 TOTAL = operators.on_values(lambda amounts: flatten(amounts).sum(axis=1))
 _EITHER = operators.on_values(lambda a, b: np.minimum(*values.align(a, b)))
 _UNLESS_TRUE = operators.on_values(_unless_true)
-_NEAR = operators.on_values(_near)
+_IF_TRUE = operators.on_values(lambda truth: _unless_true(operators.invert(truth)))
+_NEAREST = operators.on_values(_nearest)

@@ -52,11 +52,30 @@ def _formulas(ga: "Ga", checker: mlw.Checker) -> None:
         checker.formula(objective.formula, names, "number")
     for condition in ga.subject_to:
         checker.formula(condition, names, "holds")
+    _equalities(ga, checker, names)
     if ga.until:
         checker.formula(ga.until, dict.fromkeys(ga.formula_names, mlw.Batch(np.empty(0))), "holds")
         if "best" in ga.until.uses and len(ga.objectives) > 1:
             hint = "use `generation`, `stall`, `evaluations` or `seconds`"
             checker.error("with several objectives there is no `best`", hint, at="until")
+
+
+def _equalities(ga: "Ga", checker: mlw.Checker, names: dict[str, Any]) -> None:
+    """A search meets `==` on real genes only by luck."""
+    real = {name for name, gene in ga.genes.items() if gene.coding == "real"}
+    for name, formula in ga.define.items():
+        real |= {name} if real & formula.uses else set()
+    for position, condition in enumerate(ga.constraints):
+        parts = [part for part in condition.conjuncts() if part.symbol == "=="]
+        for side in [side for part in parts for side in part.operands() if real & side.uses]:
+            value = checker.formula(side, names)
+            if type(value) is mlw.Batch and value.array.dtype == float:
+                hint = (
+                    "rescale in `define`, as in shares = w / sum(w), or use near(a, b, tolerance)"
+                )
+                message = "real genes almost never make two numbers exactly equal"
+                checker.warn(message, hint, at=("subject_to", position))
+                break
 
 
 def _is_gene(ga: "Ga", checker: mlw.Checker, option: str, name: str) -> bool:

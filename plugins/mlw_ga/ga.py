@@ -110,6 +110,11 @@ class Ga(mlw.Block):
                 found[name] = Objective(given, sign, (option,))
         return found
 
+    @cached_property
+    def constraints(self) -> list[mlw.Formula]:
+        """With defined names spelt out, since true or false would not say how far off one is."""
+        return [self.define.get(part.bare_name or "", part) for part in self.subject_to]
+
     @property
     def genome_bytes(self) -> int:
         return sum(g.length * (1 if g.coding == "bits" else 8) for g in self.genes.values())

@@ -20,7 +20,7 @@ Failures = dict[int, mlw.Problem]
 class Goal:
     def __init__(self, ga: "Ga") -> None:
         self.genes = ga.genes
-        self.constraints = ga.subject_to
+        self.constraints = ga.constraints
         self.objectives = list(ga.objectives.values())
         self.skips = ga.on_error == "skip"
         self.first_column = COST if len(self.objectives) == 1 else OBJECTIVES

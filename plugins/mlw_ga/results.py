@@ -45,9 +45,15 @@ def result_of(search: Search) -> mlw.Result:
         if search.generation > trace.limit:
             kept = mlw.counted(trace.limit, "generation")
             search.context.note(f"the trace has room for {kept} of a population of this size")
-    answer = "front" if len(ga.objectives) > 1 else "best"
-    unmet = f"nothing feasible was found; `{answer}` is the least violating" if violation else None
-    return mlw.Result(outputs, unmet=unmet)
+    return mlw.Result(outputs, unmet=_unmet(search) if violation else None)
+
+
+def _unmet(search: Search) -> str:
+    answer = "front" if search.evolution.has_front else "best"
+    message = f"nothing feasible was found; `{answer}` is the least violating"
+    if search.stopped_by == "generations" and search.improved_at > 0.9 * search.generation:
+        return f"{message}, and was still improving, so raise `generations`"
+    return message
 
 
 def _report_unscored(search: Search, violation: float) -> None:

@@ -4,13 +4,13 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import values
 from mlflowlang.expressions.indexing import whole_number
-from mlflowlang.expressions.masking import Masked
+from mlflowlang.expressions.masking import Masked, unevenly
 from mlflowlang.expressions.values import Batch, Value
 from mlflowlang.tables.columns import Array
 
@@ -44,14 +44,14 @@ class Function:
                 return Batch(self.call(arguments[0].array))
             except ItemByItem:
                 return values.each(lambda item: self.apply(names, item), *arguments)
-        if len(arguments) == 1 and isinstance(arguments[0], Masked):
-            return arguments[0].by_length(partial(self.apply, names))
         converted: list[Any] = []
         batched = False
         for name, argument in zip(names, arguments, strict=True):
             is_setting = name in self.settings
             if type(argument) is Batch and not is_setting:
                 batched = True
+            elif isinstance(argument, Masked) and not is_setting:
+                return unevenly(lambda *item: self.apply(names, *item), *arguments)
             elif isinstance(argument, Batch | Mapping) and values.batch_size(argument) is not None:
                 return values.each(lambda *item: self.apply(names, *item), *arguments)
             converted.append(

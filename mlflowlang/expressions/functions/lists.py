@@ -15,7 +15,7 @@ from mlflowlang.expressions.functions.definition import (
     of_values,
 )
 from mlflowlang.expressions.functions.reductions import sum_type
-from mlflowlang.expressions.masking import Masked, masked
+from mlflowlang.expressions.masking import Masked, Tables, masked
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, Value
 from mlflowlang.limits import reserve
 from mlflowlang.tables.columns import Array
@@ -25,6 +25,7 @@ from mlflowlang.tables.table import Table
 @of_values("len")
 def length(x: Value) -> Value:
     """How many items a list has, rows a table, or letters a text."""
+    x = x.rows if isinstance(x, Tables) else x
     if type(x) is Batch and x.array.ndim > 1:
         return x.array.shape[1]
     if isinstance(x, v.EachRow) and x.positions is not None and x.are_tables:
