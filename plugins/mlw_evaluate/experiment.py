@@ -48,7 +48,9 @@ class Experiment(mlw.Block):
 
     block: mlw.BlockRef = Field(description="The block to run.")
     vary: dict[str, Values | dict[str, Any]] = Field(
-        {}, description="A list of values for each option, or for each key of a record option."
+        {},
+        description="A list of values for each option. A record reaches into an option that is a "
+        "record or a block.",
     )
     repeats: int = Field(1, ge=1, description="How many times each combination is run.")
 
@@ -91,7 +93,7 @@ class Experiment(mlw.Block):
 
     def _try(self, combination: Sequence[int]) -> None:
         try:
-            self.block.variant(self._overrides(combination))
+            _variant(self.block, self._overrides(combination))
         except mlw.Problem as problem:
             places = zip(self._axes, combination, strict=True)
             blamed = next(((p, at) for p, at in places if problem.at[: len(p)] == p), None)
@@ -219,10 +221,24 @@ def _measured(result: mlw.Result) -> list[str]:
     return [name for name in result["mean"].columns if name not in result["varied"]]
 
 
+def _variant(block: mlw.BlockRef, changes: dict[str, Any]) -> mlw.BlockRef:
+    """A record for an option that holds a block, such as `learner`, changes that block."""
+    changes = dict(changes)
+    for key, change in changes.items():
+        inner = getattr(block.block, key, None)
+        if isinstance(change, dict) and isinstance(inner, mlw.BlockRef):
+            try:
+                changes[key] = _variant(inner, change)
+            except mlw.Problem as problem:
+                problem.at = (key, *problem.at)
+                raise
+    return block.variant(changes)
+
+
 def _run_one(block: mlw.BlockRef, changes: dict[str, Any]) -> dict[str, Any]:
     row = {"seed": changes["seed"], "outputs": {}}
     try:
-        variant = block.variant(changes)
+        variant = _variant(block, changes)
         result = variant.result()
         with variant.blamed():
             values = {name: result[name] for name in variant.block.outputs if name in result}

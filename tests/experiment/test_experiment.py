@@ -124,3 +124,15 @@ def test_figures(options, kind):
     section = mlw.run_source(source(options)).sections[-1]
     figure = next(section.block.figures(section.result))
     assert (type(figure), figure.title.split()[0]) == (kind, "fitness")
+
+
+def test_a_record_reaches_into_the_learner():
+    prelude = PENGUINS + 'cbr c { data = penguins, target = "sex" }\nevaluate cv { learner = c }\n'
+    nested = sweep("block = cv, vary { learner { retrieve { k = [1, 9] } } }", prelude).mean
+    listed = "learner = [c(retrieve = { k = 1 }), c(retrieve = { k = 9 })]"
+    assert nested["k"].to_list() == [1, 9]
+    assert nested["accuracy"].equals(
+        sweep(f"block = cv, vary {{ {listed} }}", prelude).mean["accuracy"]
+    )
+    faulty = source("block = cv, vary { learner { retrieve { k = [1, 0] } } }", prelude)
+    assert error_of(faulty) == "`k` must be at least 1, not 0"
