@@ -8,7 +8,7 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_cbr.library import Found, Library
+from mlw_cbr.library import ROUNDING, Found, Library
 from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, formulas_of
 from mlw_cbr.queries import Queries
 from mlw_cbr.reuse import Proposal, adapted, is_whole
@@ -92,7 +92,23 @@ class Cycle:
         each = self.candidates
         if self.method.reuse.combine == "best":
             return Proposal(each.table, each.rows[:, :1], each.weights[:, :1], each.costs)
-        return each
+        if not (self.method.learns and self.library.places):
+            return each
+        # A mean would move each time that its own answer joined it, and conflict with that answer.
+        repeats = self._repeats() & (each.weights > 0)
+        is_latest = repeats & (repeats[:, ::-1].cumsum(axis=1)[:, ::-1] == 1)
+        is_used = is_latest | ~repeats.any(axis=1, keepdims=True)
+        return Proposal(each.table, each.rows, each.weights * is_used, each.costs)
+
+    def _repeats(self) -> Array:
+        """Which retrieved cases were learned for just their query: equal, with the same gaps."""
+        library, (cases, rows) = self.library, self.cases
+        repeats: Array = self.retrieved.similarities >= 1 - ROUNDING
+        if repeats.any():
+            repeats &= library.numbers(self.retrieved.positions) >= len(library.data)
+            stated = Queries(cases, rows.ravel()).weights(library.attributes).reshape(rows.shape)
+            repeats &= stated == self.queries.weights(library.attributes)[:, None]
+        return repeats
 
     @cached_property
     def proposed(self) -> mlw.Table:

@@ -226,3 +226,18 @@ def test_a_killed_process_loses_no_acknowledged_case(folder):
         assert stored == list(range(100, 100 + len(stored)))
         assert told <= set(stored)
         assert len(stored) <= len(told) + 1
+
+
+def test_running_again_gives_the_same_answers_and_learns_nothing_twice():
+    source = """
+    dataset sales { columns { x = [1, 2, 4, 8], z = [1, 2, 1, 2], price = [10.5, 20, 45, 90] } }
+    cbr base {
+      data = sales, target = "price", revise { require = [true] }, retain { store = "cases.db" }
+    }
+    dataset asked { columns { x = [3, 6, 3, 2, 3], z = [1, 2, none, 2, 1] } }
+    solve out { reasoner = base, queries = asked }"""
+    first, second = (mlw.run_source(source)["out"] for _ in range(2))
+    assert first["retained"].to_list() == [True] * 4 + [False]
+    assert first["price"][0] == first["price"][4] != first["price"][2]
+    assert second["price"].equals(first["price"])
+    assert not second["retained"].any()
