@@ -20,6 +20,8 @@ UNSEEN = -2
 """The code of a category that the training table did not have."""
 _MOST_CLASSES = 20
 _FEWEST_ROWS_FOR_IDENTIFIER = 20
+_DISTINCT_SHARE_OF_IDENTIFIER = 0.95
+"""Less than all, as a few rows that were entered twice do not make a name worth learning from."""
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z](Id|ID)$")
 _MICROSECONDS_A_DAY = 86_400e6
 
@@ -182,7 +184,7 @@ def _identifies(table: Table, name: str) -> bool:
     return (
         bool(is_key)
         and present >= _FEWEST_ROWS_FOR_IDENTIFIER
-        and len(table.codes(name)[1]) == present
+        and len(table.codes(name)[1]) >= _DISTINCT_SHARE_OF_IDENTIFIER * present
     )
 
 

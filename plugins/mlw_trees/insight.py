@@ -61,13 +61,13 @@ def inseparable(rows: mlw.Rows) -> int:
     return int(alike.filter("mixed")["len"].sum())
 
 
-def steps(plan: Plan, rows: mlw.Rows, weights: Array) -> mlw.Table:
+def steps(plan: Plan, rows: mlw.Rows, weights: Array, left_out: list[int]) -> mlw.Table:
     """A row for each feature tried at each node of the unpruned tree, and one for each leaf."""
     from mlw_trees.learning import model_of
     from mlw_trees.pruning import reachable
     from mlw_trees.training import Training
 
-    training = Training(rows, weights)
+    training = Training(rows, weights, left_out)
     tree, scores = training.grow(plan, traced=True)
     model, scores = model_of(tree, training, plan), scores[reachable(tree.nodes)]
     wording, impurities = Wording(model, rows.schema), _impurities(model, plan.criterion == GINI)

@@ -1,5 +1,6 @@
 """From rows to a finished tree: growing, pruning and windowing."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,9 @@ from mlw_trees.training import Training
 
 if TYPE_CHECKING:
     from mlw_trees.tree import Tree
+
+_MANY_CATEGORIES, _FEW_ROWS_EACH = 20, 50
+_MOST_SUSPECTS = 4
 
 
 def learn(options: "Tree", rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> TreeModel:
@@ -45,25 +49,59 @@ def model_of(tree: Nodes, training: Training, plan: Plan) -> TreeModel:
     )
 
 
-def _unpruned(plan: Plan, rows: mlw.Rows, weights: Array) -> TreeModel:
-    training = Training(rows, weights)
-    return model_of(training.grow(plan).tree, training, plan)
-
-
 def _pruned(options: "Tree", rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> TreeModel:
-    plan, training = options.plan, Training(rows, weights)
+    plan, price, left_out = options.plan, options.complexity, []
+    if options.algorithm == "cart" and options.prunes and price is None:
+        price, left_out = _cross_validated(plan, rows.take(weights > 0), weights[weights > 0], rng)
+    training = Training(rows, weights, left_out)
     tree = training.grow(plan).tree
     if options.algorithm == "c45":
         tree = collapsed(tree)
     if options.prunes and tree.nodes["branches"][0]:
-        if options.algorithm == "cart":
-            price = options.complexity
-            if price is None:
-                price = best_price(rows, weights, rng, partial(_unpruned, plan))
+        if price is not None:
             tree = pruned_at(tree, training.regress, price)
         else:
             from mlw_trees.raising import prune_pessimistically
 
             shares_gaps = training.shares_gaps(plan)
             tree = prune_pessimistically(tree, training, shares_gaps, options.confidence)
-    return model_of(tree, training, plan)
+    return replace(model_of(tree, training, plan), left_out=left_out)
+
+
+def _cross_validated(
+    plan: Plan, rows: mlw.Rows, weights: Array, rng: np.random.Generator
+) -> tuple[float, list[int]]:
+    """CART's price for a leaf, and the features that it does better without.
+
+    Some subset of many small categories fits any target, so such a feature wins the first splits
+    and pruning cannot bring the better ones back. The thinnest are dropped if that helps.
+    """
+    order = rng.permutation(len(rows))
+
+    def tried(left_out: list[int]) -> tuple[float, float]:
+        return best_price(rows, weights, order, partial(_unpruned, plan, left_out))
+
+    left_out: list[int] = []
+    least, price = tried(left_out)
+    suspects = _thinly_spread(rows)[:_MOST_SUSPECTS]
+    for count in range(1, len(suspects) + 1):
+        error, its_price = tried(suspects[:count])
+        if error < least:
+            least, price, left_out = error, its_price, suspects[:count]
+    return price, left_out
+
+
+def _thinly_spread(rows: mlw.Rows) -> list[int]:
+    """The features with many categories of few rows, those with most categories first."""
+    counts = {
+        position: int(np.count_nonzero(np.bincount(np.maximum(rows.column(feature), 0))))
+        for position, feature in enumerate(rows.schema.features)
+        if len(feature.categories) > _MANY_CATEGORIES
+    }
+    least = max(_MANY_CATEGORIES, len(rows) / _FEW_ROWS_EACH)
+    return sorted((at for at in counts if counts[at] > least), key=lambda at: -counts[at])
+
+
+def _unpruned(plan: Plan, left_out: list[int], rows: mlw.Rows, weights: Array) -> TreeModel:
+    training = Training(rows, weights, left_out)
+    return model_of(training.grow(plan).tree, training, plan)

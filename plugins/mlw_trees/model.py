@@ -1,6 +1,6 @@
 """A finished tree, and how it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,8 @@ class TreeModel(mlw.Model):
     """Which features had missing values in training, and so have rules that mention them."""
     window: Array | None = None
     """The positions of the rows that it was grown on, if not all."""
+    left_out: list[int] = field(default_factory=list)
+    """The features that cross-validation found it better without."""
 
     @cached_property
     def parents(self) -> Array:
@@ -198,8 +200,8 @@ class TreeModel(mlw.Model):
     def _has_sound_links(self) -> bool:
         at = np.flatnonzero(self.nodes["branches"])
         first, branches, gaps, start, end = (
-            self.nodes[field][at].astype(np.int64)
-            for field in ("first", "branches", "gaps", "codes_from", "codes_to")
+            self.nodes[name][at].astype(np.int64)
+            for name in ("first", "branches", "gaps", "codes_from", "codes_to")
         )
         is_sound = (first == 1 + np.cumsum(branches) - branches) & (first > at) & (gaps < 2)
         is_sound &= (branches == 2) | ((branches > 2) & (branches == end - start + 1))

@@ -30,15 +30,17 @@ def pruned_at(tree: Nodes, regress: bool, price: float) -> Nodes:
 def best_price(
     rows: mlw.Rows,
     weights: Array,
-    rng: np.random.Generator,
+    order: Array,
     unpruned: Callable[[mlw.Rows, Array], TreeModel],
-) -> float:
-    """The price with the least error in cross-validation; of several, the highest."""
+) -> tuple[float, float]:
+    """The least error in cross-validation, and the highest price that gives it.
+
+    Rows are dealt to the folds in the given order.
+    """
     regress = rows.schema.task == "regress"
-    rows, weights = rows.take(weights > 0), weights[weights > 0]
     if len(rows) < 2 * _FOLDS:
-        return 0.0
-    order, folds = rng.permutation(len(rows)), np.empty(len(rows), np.int64)
+        return 0.0, 0.0
+    folds = np.empty(len(rows), np.int64)
     folds[order[np.argsort(rows.y[order], kind="stable")]] = np.arange(len(rows)) % _FOLDS
 
     def errors_on(fold: int) -> Array:
@@ -59,7 +61,7 @@ def best_price(
     is_large = len(rows) * len(rows.schema.features) >= _FEWEST_CELLS_FOR_THREADS
     each = mlw.current_context().in_threads if is_large else map
     totals = np.sum(list(each(errors_on, range(_FOLDS))), axis=0)
-    return float(_PRICES[np.argmax(totals <= totals.min() * (1 + 1e-9))])
+    return float(totals.min()), float(_PRICES[np.argmax(totals <= totals.min() * (1 + 1e-9))])
 
 
 def reachable(nodes: Array) -> Array:

@@ -1,5 +1,6 @@
 """Prepares rows for the growing kernel, and reads its tree back."""
 
+from collections.abc import Collection
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
@@ -30,8 +31,9 @@ class Training:
     So the table's features are sorted once for all folds, variants and rounds of boosting.
     """
 
-    def __init__(self, rows: mlw.Rows, weights: Array) -> None:
+    def __init__(self, rows: mlw.Rows, weights: Array, left_out: Collection[int] = ()) -> None:
         self.rows, self.schema = rows, rows.schema
+        self.left_out = {rows.schema.features[position] for position in left_out}
         self.regress = rows.schema.task == "regress"
         self.classes = len(rows.schema.target.categories) or 1
         everyone, numbers = len(rows.whole), rows.numbers
@@ -92,6 +94,8 @@ class Training:
         whole, features = self.rows.whole, self.schema.features
 
         def lane_of(feature: mlw.Variable) -> Array:
+            if feature in self.left_out:
+                return np.arange(len(whole))  # All of one rank, so nothing can split it.
             return whole.remember(("lane", feature), partial(_sorted_lane, feature, whole))
 
         if len(whole) < _FEWEST_ROWS_FOR_THREADS:

@@ -186,12 +186,12 @@ class Tree(mlw.Learner):
             outputs["entropy"] = partial(insight.entropy, rows, weights)
         if self.trace:
             outputs["steps"] = partial(
-                insight.steps, self.plan, grown_on, self.weights_for(grown_on)
+                insight.steps, self.plan, grown_on, self.weights_for(grown_on), model.left_out
             )
         return outputs
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
-        return views.summary(result, mlw.model_of(result, TreeModel), len(self.rows))
+        return views.summary(result, mlw.model_of(result, TreeModel), self.rows)
 
     def explanation(self, result: mlw.Result) -> Iterable[mlw.View]:
         return views.explanation(result["steps"], self.prunes) if "steps" in result else []

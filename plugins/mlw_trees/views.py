@@ -16,7 +16,7 @@ _MOST_NODES_EXPLAINED = 40
 _MOST_IMPORTANT = 5
 
 
-def summary(result: mlw.Result, model: TreeModel, rows: int) -> Iterator[mlw.View]:
+def summary(result: mlw.Result, model: TreeModel, rows: mlw.Rows) -> Iterator[mlw.View]:
     size = f"{mlw.counted(result['leaves'], 'leaf', 'leaves')}, depth {result['depth']}"
     rules, title = result["rules"], "Rules"
     if len(rules) > _MOST_RULES:
@@ -28,7 +28,10 @@ def summary(result: mlw.Result, model: TreeModel, rows: int) -> Iterator[mlw.Vie
         yield mlw.Lines([", ".join(f"{name} {share:.0%}" for name, share in ranked)], "Importance")
     facts = {}
     if model.window is not None:
-        facts["window"] = f"{result['window_rows']:,} of {rows:,} rows"
+        facts["window"] = f"{result['window_rows']:,} of {len(rows):,} rows"
+    if model.left_out:
+        names = ", ".join(rows.schema.features[at].name for at in model.left_out)
+        facts["not used"] = f"{names}: too many small categories, which misled it on held-out rows"
     if result["inseparable"]:
         facts["inseparable"] = (
             f"{result['inseparable']:,} rows have the features of a row with another target"

@@ -103,3 +103,18 @@ def test_figures_and_events_describe_the_tree(target):
     assert splits[0].feature == tree.root
     assert gains.labels[0] == max(tree.gains, key=tree.gains.get)
     assert sum(importance.series["importance"]) == pytest.approx(1)
+
+
+def test_a_name_is_left_out_even_if_a_row_was_entered_twice(grow, mixed):
+    names = [f"name {n}" for n in [0, *range(99)]]
+    assert "name" not in grow(mixed(0, 100).with_columns(name=pl.Series(names))).gains
+
+
+@pytest.mark.parametrize("matters", [False, True])
+def test_cart_keeps_many_small_categories_only_if_they_matter(grow, matters):
+    rng = np.random.default_rng(0)
+    shop, x = rng.integers(0, 150, 900), rng.normal(size=900)
+    y = (3 * (shop % 2) if matters else np.sin(3 * x)) + rng.normal(0, 0.7, 900)
+    tree = grow({"shop": [f"s{n}" for n in shop], "x": x, "y": y}, "trace = true")
+    assert (tree.importance["shop"] > 0) == matters
+    assert ("shop" in tree.steps["feature"]) == matters
