@@ -1,5 +1,6 @@
 """The encoded rows that a learner fits on and predicts for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -137,7 +138,8 @@ class Scaler:
                 and ((codes < 0) | (codes >= len(variable.categories))).any()
             ):
                 return False
-        return found == width > 0 and bool((self.spread > 0).all())
+        is_ordered = (np.diff(self.feature) >= 0).all()
+        return found == width > 0 and bool(is_ordered and (self.spread > 0).all())
 
     def transform(self, rows: Rows, dtype: type[np.floating] = np.float64) -> Array:
         shape = (len(rows), len(self.names))
@@ -146,20 +148,36 @@ class Scaler:
             f"{shape[0]:,} rows of {shape[1]:,} inputs",
         )
         matrix = np.zeros(shape, dtype)
-        for position, variable in enumerate(rows.schema.features):
-            columns = np.flatnonzero(self.feature == position)
+        for columns, values in self._entries(rows):
+            if isinstance(columns, int):
+                matrix[:, columns] = values
+            else:
+                matrix[values, columns[values]] = 1
+        return matrix
+
+    def sparse(self, rows: Rows) -> tuple[Array, Array]:
+        """The matrix as one entry for each row and feature: the columns, and the values there."""
+        shape = (len(rows), len(rows.schema.features))
+        reserve(12 * shape[0] * shape[1], f"{shape[0]:,} rows of {shape[1]:,} features")
+        columns, values = np.empty(shape, np.uint32), np.empty(shape)
+        for position, (its_columns, its_values) in enumerate(self._entries(rows)):
+            columns[:, position], values[:, position] = np.maximum(its_columns, 0), its_values
+        return columns, values
+
+    def _entries(self, rows: Rows) -> Iterator[tuple[int | Array, Array]]:
+        """For a number, its column and values. For text, each row's column and if it has one."""
+        ends = self.feature.searchsorted(np.arange(len(rows.schema.features) + 1)).tolist()
+        for variable, at, end in zip(rows.schema.features, ends, ends[1:], strict=False):
             if variable.kind == "text":
                 # The two extra places are where the negative codes land.
                 column_of = np.full(len(variable.categories) + 2, -1)
-                column_of[self.category[columns]] = columns
+                column_of[self.category[at:end]] = np.arange(at, end)
                 marked = column_of[rows.column(variable)]
-                matrix[marked >= 0, marked[marked >= 0]] = 1
+                yield marked, marked >= 0
             else:
-                at, raw = columns[0], _numbers(rows, variable)
-                matrix[:, at] = (
-                    np.where(np.isnan(raw), self.fill[at], raw) - self.centre[at]
-                ) / self.spread[at]
-        return matrix
+                raw = _numbers(rows, variable)
+                filled = np.where(np.isnan(raw), self.fill[at], raw)
+                yield at, (filled - self.centre[at]) / self.spread[at]
 
 
 def is_floats(array: object, *shape: int) -> bool:

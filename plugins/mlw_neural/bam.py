@@ -110,7 +110,8 @@ class Bam(patterns.Memory):
         else:
             model.outputs["history"] = history()
             if stable < len(rows):
-                cause = contradictions(rows) or "they are too many or too alike for it to hold"
+                cause = "they are too many or too alike for it to hold"
+                cause += f", and {clash}" if (clash := contradictions(rows)) else ""
                 message = f"the memory keeps only {stable:,} of {len(rows):,} pairs: {cause}"
                 context.warn(message, "store fewer, or use more cells or an `mlp`", at="data")
         return model

@@ -15,6 +15,8 @@ from mlw_neural.transfers import Linear
 _RULES = {"perceptron": rules.PERCEPTRON, "delta": rules.DELTA, "hebb": rules.HEBB}
 _ROW_VISITS, _FEWEST_EPOCHS, _MOST_EPOCHS = 2_000_000, 20, 1_000
 _MOST_TRACED_NUMBERS = 2_000_000
+_SPARSE = 3
+"""With more inputs than this for each feature, only the one that a row sets is held."""
 _EXPLODED = 1e4
 _PATIENCE, _GAIN = 10, 1e-4
 """The delta rule has settled after so many epochs that lower the loss by less than this share."""
@@ -23,7 +25,11 @@ _PATIENCE, _GAIN = 10, 1e-4
 class Corrections:
     def __init__(self, block: Perceptron, rows: mlw.Rows, weights: Array) -> None:
         self.block, self.rows, self.context = block, rows, mlw.current_context()
-        self.scaler, self.inputs = block.encoded(rows, np.float64)
+        self.scaler = block.scaler(rows)
+        if len(self.scaler.names) > _SPARSE * len(rows.schema.features):
+            columns, self.inputs = self.scaler.sparse(rows)
+        else:
+            columns, self.inputs = np.empty((len(rows), 0), np.uint32), self.scaler.transform(rows)
         self.weights = block.first_weights(self.scaler.names)
         self.row_weights = relative(weights)
         self.rule, self.regress = block.chosen_rule, block.regresses
@@ -32,7 +38,7 @@ class Corrections:
             # Widrow and Hoff's Adaline: the sum learns, and the threshold comes after.
             transfer = Linear()
         off, on = (-1, 1) if self.regress else transfer.levels
-        data = self.inputs, rows.y.astype(np.float64), self.row_weights, self.regress
+        data = self.inputs, columns, rows.y.astype(np.float64), self.row_weights, self.regress
         self.problem = activation.address_of(transfer), (float(off), float(on)), *data
         self.batch = len(rows) if block.batch == "all" else min(block.batch, len(rows))
         usual = min(_MOST_EPOCHS, max(_FEWEST_EPOCHS, _ROW_VISITS // len(rows)))

@@ -39,12 +39,17 @@ class NetworkLearner(mlw.Learner):
     def outputs_of(self, model: Learned, rows: mlw.Rows) -> dict[str, Any]:
         return model.outputs
 
-    def encoded(self, rows: mlw.Rows, dtype: type[np.floating]) -> tuple[mlw.Scaler, Array]:
+    def scaler(self, rows: mlw.Rows) -> mlw.Scaler:
         with np.errstate(all="ignore"):
             scaler = mlw.Scaler.fit(rows, self.scale)
-            inputs = scaler.transform(rows, dtype)
         if not scaler.names:
             raise mlw.Problem("no feature has a value in the rows to learn from", at="data")
+        return scaler
+
+    def encoded(self, rows: mlw.Rows, dtype: type[np.floating]) -> tuple[mlw.Scaler, Array]:
+        scaler = self.scaler(rows)
+        with np.errstate(all="ignore"):
+            inputs = scaler.transform(rows, dtype)
         is_sound = np.isfinite([inputs.min(axis=0), inputs.max(axis=0)]).all(axis=0)
         if not is_sound.all():
             name = scaler.names[is_sound.argmin()]

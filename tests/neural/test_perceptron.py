@@ -83,3 +83,14 @@ def test_contradictory_rows_are_named(said):
 )
 def test_bad_input_names_its_cause(options, words, said):
     assert words in said("perceptron", AND, options)
+
+
+@pytest.mark.parametrize("rule", ["perceptron", "delta"])
+def test_many_categories_learn_as_their_one_hot_columns_do(block, rule):
+    rng = np.random.default_rng(0)
+    shops = pl.Series("shop", [f"s{n:02}" for n in rng.integers(0, 30, 200)]).scatter([3], None)
+    rest = pl.DataFrame({"x": rng.normal(size=200), "y": rng.integers(0, 3, 200)})
+    options = f'rule = "{rule}", shuffle = false, epochs = 5'
+    coded = shops.to_dummies().drop("shop_null").hstack(rest)
+    ours, plain = (block("perceptron", d, options) for d in (shops.to_frame().hstack(rest), coded))
+    assert ours.weights == pytest.approx(plain.weights)

@@ -22,12 +22,12 @@ _inner = mlw.kernel(no_cpython_wrapper=True)
 
 
 @mlw.kernel(fastmath=_FAST, no_cpython_wrapper=True)
-def _add_up(links: Array, values: Array, linked: Array, sums: Array) -> None:
+def _add_up(links: Array, values: Array, is_heard: Array, linked: Array, sums: Array) -> None:
     """A neuron's sum for each row, over the sources that it is linked to, four at a time."""
     count = 0
     for source in range(len(links)):
         linked[count] = source
-        count += links[source] != 0
+        count += (links[source] != 0) & is_heard[source]
     for row in range(len(sums)):
         sums[row] = 0
     for at in range(0, count - 3, 4):
@@ -61,24 +61,29 @@ def score(
     slots, rows = alive.shape[1], inputs.shape[2]
     sources, first_hidden = weights.shape[2], 1 + inputs.shape[1]
     values, sums, linked = np.empty((sources, rows)), np.empty(rows), np.empty(sources, np.uint64)
+    # Most inputs of a text column are 0 in a whole block, and need not be added.
+    is_heard = np.ones(sources, np.bool_)
     for network in range(len(weights)):
         marks[network, 0] = marks[network, 1] = 0
     for block in range(len(inputs)):
         shares = row_weights[block]
         for source in range(first_hidden):
+            others = 0
             for row in range(rows):
                 values[source, row] = inputs[block, source - 1, row] if source else 1.0
+                others += values[source, row] != 0
+            is_heard[source] = others > 0
         for network in range(len(weights)):
             for neuron in range(slots):
                 if alive[network, neuron]:
-                    _add_up(weights[network, neuron], values, linked, sums)
+                    _add_up(weights[network, neuron], values, is_heard, linked, sums)
                     outputs = values[first_hidden + neuron]
                     for row in range(rows):
                         outputs[row] = sums[row]
                     activate(transfer, outputs, sums)
             wrong, loss = 0.0, 0.0
             for output in range(len(is_number)):
-                _add_up(weights[network, slots + output], values, linked, sums)
+                _add_up(weights[network, slots + output], values, is_heard, linked, sums)
                 targets = wanted[block, output]
                 if is_number[output]:
                     for row in range(rows):

@@ -1,7 +1,8 @@
 """The learning rules of a single layer of units.
 
 `weights` has a row for each unit, with its bias last. `levels` are the transfer function's
-outputs for off and on; outputs are mapped so that these become -1 and 1.
+outputs for off and on; outputs are mapped so that these become -1 and 1. `columns` says
+which weight each of the `inputs` belongs to; if it is empty, there is an input for each weight.
 """
 
 import numpy as np
@@ -17,13 +18,18 @@ LOGGED = ("row", "unit", "sum", "output", "target")
 
 @mlw.kernel(fastmath={"reassoc"}, no_cpython_wrapper=True)
 def _respond(
-    weights: Array, inputs: Array, transfer: int, levels: tuple[float, float], room: Array
+    weights: Array,
+    inputs: Array,
+    columns: Array,
+    transfer: int,
+    levels: tuple[float, float],
+    room: Array,
 ) -> None:
     """The rows of `room` become each unit's sum, output and slope."""
     for unit in range(len(weights)):
         total = 0.0
         for at in range(len(inputs)):
-            total += weights[unit, at] * inputs[at]
+            total += weights[unit, columns[at] if len(columns) else np.uint64(at)] * inputs[at]
         room[0, unit] = room[1, unit] = total + weights[unit, -1]
     activate(transfer, room[1], room[2])
     middle, half = (levels[0] + levels[1]) / 2, (levels[1] - levels[0]) / 2
@@ -44,6 +50,7 @@ def epoch(
     transfer: int,
     levels: tuple[float, float],
     inputs: Array,
+    columns: Array,
     targets: Array,
     row_weights: Array,
     regress: bool,
@@ -58,11 +65,11 @@ def epoch(
     Each weight changes by rate × signal × input. The signal is the target for Hebb's rule, and
     for the perceptron rule if the unit is wrong; for the delta rule, (target - output) × slope.
     """
-    units, width = len(weights), inputs.shape[1]
+    units, width = len(weights), weights.shape[1] - 1
     room, updates = np.empty((3, units)), 0
     changed = weights.copy() if batch > 1 else weights
     for place, row in enumerate(order):
-        _respond(weights, inputs[row], transfer, levels, room)
+        _respond(weights, inputs[row], columns[row], transfer, levels, room)
         for unit in range(units):
             wanted, output = _wanted(targets[row], unit, units, regress), room[1, unit]
             if rule == DELTA:
@@ -72,8 +79,9 @@ def epoch(
             step = rate * row_weights[row] * signal
             if step == 0:
                 continue
-            for at in range(width):
-                changed[unit, at] += step * inputs[row, at]
+            for at in range(inputs.shape[1]):
+                column = columns[row, at] if columns.shape[1] else np.uint64(at)
+                changed[unit, column] += step * inputs[row, at]
             changed[unit, width] += step
             if updates < len(log):
                 line = log[updates]
@@ -95,6 +103,7 @@ def measure(
     transfer: int,
     levels: tuple[float, float],
     inputs: Array,
+    columns: Array,
     targets: Array,
     row_weights: Array,
     regress: bool,
@@ -103,7 +112,7 @@ def measure(
     units, room = len(weights), np.empty((3, len(weights)))
     wrong, wrong_weight, squares = 0, 0.0, 0.0
     for row in range(len(inputs)):
-        _respond(weights, inputs[row], transfer, levels, room)
+        _respond(weights, inputs[row], columns[row], transfer, levels, room)
         top = 0
         for unit in range(units):
             miss = _wanted(targets[row], unit, units, regress) - room[1, unit]
