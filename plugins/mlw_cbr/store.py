@@ -96,7 +96,9 @@ class Store:
             if mode == "rwc":
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             address = f"{self.path.as_uri()}?mode={mode}"
-            database = sqlite3.connect(address, _SECONDS_TO_WAIT, isolation_level=None, uri=True)
+            database = sqlite3.connect(
+                address, timeout=_SECONDS_TO_WAIT, isolation_level=None, uri=True
+            )
             with closing(database):
                 yield database
         except sqlite3.OperationalError as error:

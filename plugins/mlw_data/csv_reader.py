@@ -72,7 +72,7 @@ def _content(path: Path) -> Any:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that cuts the most rows into the same number of cells."""
+    """The one that cuts the largest share of rows into the same number of cells."""
     used = [line.strip() for line in lines if line.strip()]
     if not used:
         return ","
@@ -80,13 +80,13 @@ def _separator(lines: list[str]) -> str:
     if opens_with_none and all(map(_ONE_NUMBER.fullmatch, used[1:])):
         return _NO_SEPARATOR
 
-    def agreeing(separator: str) -> int:
+    def agreeing(separator: str) -> float:
         if not any(separator in line for line in lines):
             return 0
         widths = Counter(len(row) for row in _first_rows(lines, separator)[0] if any(row))
-        alone = widths.pop(1, 0)
+        rows, alone = widths.total(), widths.pop(1, 0)
         most = max(widths.values(), default=0)
-        return 0 if opens_with_none and alone > 2 * most else most
+        return 0 if opens_with_none and alone > 2 * most else most / max(1, rows)
 
     scores = {separator: agreeing(separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)

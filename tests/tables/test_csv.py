@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 import mlflowlang as mlw
 from mlflowlang.tables.writing import write_csv
@@ -221,7 +221,8 @@ class TestLargeFile:
 words = st.text("ab ,;\"'=+-@\n", max_size=5).map(lambda text: text + "z")
 
 
-@given(st.lists(st.tuples(words, words), min_size=1, max_size=5))
+@example(rows=[(",z", ";z"), (";z", "\n;z")])
+@given(rows=st.lists(st.tuples(words, words), min_size=1, max_size=5))
 def test_written_csv_is_inert_and_reads_back(tmp_path_factory, rows):
     file = io.BytesIO()
     write_csv(pl.DataFrame(rows, ["=a", "b"], orient="row"), file)
@@ -264,3 +265,9 @@ def test_a_saved_model_reads_a_small_file_as_it_read_the_large(cli, saved):
     assert cli("run", "f.mlw", "--out", "out").exit_code == 0
     Path("new.csv").write_text("DAY;SIZE\n02/03/2024;1.234\n")
     assert "2024-03-02,1234,early" in cli("predict", "out/t.mlwm", "new.csv").output
+
+
+@pytest.mark.parametrize("comments", ["# made by x, v2\n", "# made by x, v2\n# more\n"])
+def test_a_comment_with_a_comma_is_not_the_header(read, comments):
+    assert read(f"{comments}a,b\n1,2\n3,4\n") == {"a": [1, 3], "b": [2, 4]}
+    assert read("# of cars,b\n1,2\n3,4\n") == {"# of cars": [1, 3], "b": [2, 4]}

@@ -144,7 +144,7 @@ BROKEN = [
     ("t.jsonl", '{"a": 1, "a": 2}', 'key "a" twice'),
     ("t.jsonl", '{"a": 1}\n{"A": 2}', 'row 2 spells the key "a" as "A"'),
     ("t.jsonl", '{"a": [1]}\n{"a": 2}', "several shapes"),
-    ("t.jsonl", '{"a":' + "[" * 50_000, "too deep"),
+    ("t.jsonl", '{"a":' + "[" * 50_000 + "]" * 50_000 + "}", "deep"),
     ("t.arff", ARFF.replace("'012'", "013"), "line 11 has a value that its attribute"),
     ("t.arff", ARFF.replace(",FALSE", ""), "line 11 does not have one value"),
     ("t.arff", "a,b\n1,2\n", "no @data"),
@@ -187,3 +187,8 @@ def test_a_small_file_that_unpacks_past_the_limit_is_refused(name, cli, saved):
     assert Path(name).stat().st_size < 100_000
     assert done.exit_code == 2
     assert "would need" in done.output
+
+
+def test_json_records_wrapped_in_a_record(read):
+    text = '{"count": 2, "page": {"results": [{"a": 1}, {"a": 2, "b": {"c": "x"}}]}}'
+    assert read(text, name="t.json") == {"a": [1, 2], "b.c": [None, "x"]}
