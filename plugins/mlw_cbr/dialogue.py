@@ -52,9 +52,8 @@ class Dialogue:
         self._labels = np.zeros(len(self._cases), np.int64)
         for target in model.method.targets:
             bands = self._bands(target.name, target.categorical)
-            self._labels = np.unique(self._labels * (bands.max() + 1) + bands, return_inverse=True)[
-                1
-            ]
+            pairs = self._labels * (bands.max() + 1) + bands
+            self._labels = np.unique(pairs, return_inverse=True)[1]
         self._losses: dict[str, Array] = {}
         self.answers: dict[str, Any] = {}
         """What has been said so far, with None for "don't know"."""
@@ -208,9 +207,8 @@ class Dialogue:
         table, rows = self._cases.table, self._cases.rows
         if is_categorical:
             return np.asarray(table.codes(name)[0][rows], np.int64)
-        values = mlw.Variable(name, "date" if table.kind(name) == "date" else "number").encode(
-            table
-        )[rows]
+        kind: mlw.ColumnType = "date" if table.kind(name) == "date" else "number"
+        values = mlw.Variable(name, kind).encode(table)[rows]
         given = is_given(values)
         sample = np.sort(values[given][:: 1 + len(values) // 10_000])
         edges = np.unique(sample)

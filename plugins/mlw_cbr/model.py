@@ -85,18 +85,22 @@ class CaseBase(mlw.Model):
         return Memory(Library(tuple(layers), self.id, saved["places"]))
 
     def queries(self, table: mlw.Table, positions: Array | None = None) -> Queries:
-        """A column of `data` that the table lacks is missing in every query."""
-        if table is self.data:
-            return Queries(table, positions)
+        """Unlike a case, a query must have the columns of its own that formulas read."""
+        if table is not self.data:
+            table = self.completed(table)
+            for name in fields_read(self.method.formulas, "query"):
+                table.resolve(name)
+        return Queries(table, positions)
+
+    def completed(self, table: mlw.Table) -> mlw.Table:
+        """With gaps for each column of `data` that is used and that the table lacks."""
         read = fields_read(self.method.formulas, "query")
         needed = [*self.measures, *[self.data.resolve(name) for name in read if name in self.data]]
         table = conformed(table, self.data, needed)
-        for name in read:
-            table.resolve(name)
         for attribute in self.attributes:
             if attribute.is_numeric and np.isinf(raw(table, attribute.name)).any():
                 raise mlw.Problem(f'column "{attribute.name}" has an infinite value')
-        return Queries(table, positions)
+        return table
 
     def cycle(self, rows: mlw.Rows) -> Cycle:
         """The last is remembered, as predictions and probabilities are asked for in turn."""

@@ -74,8 +74,9 @@ class Reasoner(mlw.Fitted):
         table = self.table_of(rows)
         data = self.model.data
         self._refuse_misspelt(table, data.columns)
-        queries = self._queries(table)
-        cases = cells_of(queries.table, data)
+        table = self.model.completed(self._derived(table))
+        require_a_question(Queries(table), self.model.attributes)
+        cases = cells_of(table, data)
         for number, cells in enumerate(cases):
             self._require_solution(cells, f"row {number + 1}")
         admissions: list[retain.Admission] = []
@@ -110,7 +111,7 @@ class Reasoner(mlw.Fitted):
                 if is_due and name not in inputs and changed & set(map(new.resolve, inputs)):
                     new = new.with_columns({name: formula.evaluate({"row": mlw.EachRow(new)}, 1)})
                     changed.add(name)
-            (cells,) = cells_of(self.model.queries(new).table, data)
+            (cells,) = cells_of(self.model.completed(new), data)
             self._require_solution(cells, "the corrected case")
             changes = [change._replace(cells=cells) for change in _removals(library, positions)]
             return library.applied(changes), changes
@@ -164,9 +165,11 @@ class Reasoner(mlw.Fitted):
         return dataclasses.replace(reading, expected={**kinds, **reading.expected})
 
     def rows_of(self, table: mlw.Table) -> mlw.Rows:
+        return mlw.Rows(self.schema, self.model.queries(self._derived(table)).table)
+
+    def _derived(self, table: mlw.Table) -> mlw.Table:
         # A query's text may be in no case, so the schema's codes would go unused.
-        derived = mlw.Fitted(self.model, _NO_COLUMNS, self.recipe).rows_of(table).whole
-        return mlw.Rows(self.schema, self.model.queries(derived).table)
+        return mlw.Fitted(self.model, _NO_COLUMNS, self.recipe).rows_of(table).whole
 
     def decoded(self, rows: mlw.Rows, encoded: list[mlw.Array]) -> list[pl.Series]:
         return self.model.cycle(rows).solutions.frame.get_columns()

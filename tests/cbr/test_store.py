@@ -228,7 +228,7 @@ def test_a_killed_process_loses_no_acknowledged_case(folder):
         assert len(stored) <= len(told) + 1
 
 
-def test_running_again_gives_the_same_answers_and_learns_nothing_twice():
+def test_running_again_gives_the_same_answers_and_learns_nothing_twice(folder):
     source = """
     dataset sales { columns { x = [1, 2, 4, 8], z = [1, 2, 1, 2], price = [10.5, 20, 45, 90] } }
     cbr base {
@@ -241,3 +241,15 @@ def test_running_again_gives_the_same_answers_and_learns_nothing_twice():
     assert first["price"][0] == first["price"][4] != first["price"][2]
     assert second["price"].equals(first["price"])
     assert not second["retained"].any()
+
+
+def test_a_case_needs_no_column_that_only_queries_have(folder):
+    source = BASE.replace("k = 1", "k = 1, where = case.x <= query.budget")
+    base = mlw.run_source(source)["base"]
+    base.retain({"key": "c", "x": 9, "fix": "tape"})
+    base.correct("a", fix="wax")
+    dialogue = base.dialogue({"budget": 6, "x": 7})
+    assert dialogue.accept()["retained"]
+    assert base.cases(learned=True)["fix"].to_list() == ["wax", "tape", "glue"]
+    with pytest.raises(mlw.WorkflowError, match="budget"):
+        base.retrieve({"x": 1})
