@@ -84,8 +84,14 @@ class EachRow(Mapping[str, Batch]):
         self.table = table
         self.positions = positions
         self.are_tables = positions is not None and positions.ndim > 1
+        self._batches: dict[str, Batch] = {}
 
     def __getitem__(self, name: str) -> Batch:
+        if name not in self._batches:
+            self._batches[name] = self._batch(name)
+        return self._batches[name]
+
+    def _batch(self, name: str) -> Batch:
         column = self.table.values(name)
         if self.positions is not None:
             column = column[self.positions]

@@ -28,62 +28,65 @@ class Group(mlw.Block):
 
     def run(self, context: mlw.Context) -> mlw.Result:
         keys = key_columns(self.data, self.by, "by")
-        order, starts = _sorted_groups(self.data, keys)
+        batches = _batches(_group_numbers(self.data, keys))
+        places = np.empty(sum(len(groups) for groups, _ in batches), np.int64)
+        firsts, start = places.copy(), 0
+        for groups, members in batches:
+            places[groups], firsts[groups] = start + np.arange(len(groups)), members[:, 0]
+            start += len(groups)
         recipe = mlw.Recipe(counters=tuple(k for k in keys if k in self.data.recipe.counters))
-        table = mlw.Table(self.data.frame.select(keys)[order[starts]], context.label, recipe)
-        batches = _batches(order, starts)
+        table = mlw.Table(self.data.frame.select(keys)[firsts], context.label, recipe)
+        tables = [(groups, mlw.EachRow(self.data, members)) for groups, members in batches]
         for name, formula in self.compute.items():
             with mlw.located("compute", name):
                 if name in table:
                     raise mlw.Problem(f'there is already a column "{name}"', "give it another name")
-                table = table.with_columns({name: self._column(formula, table, batches)})
+                parts = [
+                    formula.evaluate({"rows": rows, "row": mlw.EachRow(table, groups)}, len(groups))
+                    for groups, rows in tables
+                ]
+                table = table.with_columns({name: _column(parts).gather(places)})
         return mlw.Result(table=table)
 
-    def _column(
-        self, formula: mlw.Formula, table: mlw.Table, batches: list[tuple[mlw.Array, mlw.Array]]
-    ) -> pl.Series:
-        if not batches:
-            return pl.Series(dtype=pl.Float64)
-        parts = []
-        for groups, members in batches:
-            names = {"rows": mlw.EachRow(self.data, members), "row": mlw.EachRow(table, groups)}
-            part = mlw.Table({"value": formula.evaluate(names, len(groups))}).frame
-            is_blank = not part["value"].count()
-            parts.append(pl.DataFrame({"value": [None] * len(part)}) if is_blank else part)
-        try:
-            values = pl.concat(parts, how="vertical_relaxed")["value"]
-        except pl.exceptions.PolarsError:
-            raise mlw.Problem("this gives different kinds of value for different groups") from None
-        values = values.cast(pl.Float64) if values.dtype == pl.Null else values
-        return values.gather(np.concatenate([groups for groups, _ in batches]).argsort())
+
+def _column(parts: list[mlw.Array]) -> pl.Series:
+    if len({(part.dtype, part.shape[1:]) for part in parts}) == 1 and parts[0].dtype != object:
+        parts = [np.concatenate(parts)]
+    frames = [mlw.Table({"value": part}).frame for part in parts]
+    frames = [f if f["value"].count() else pl.DataFrame({"value": [None] * len(f)}) for f in frames]
+    try:
+        values = pl.concat(frames, how="vertical_relaxed")["value"] if frames else pl.Series()
+    except pl.exceptions.PolarsError:
+        raise mlw.Problem("this gives different kinds of value for different groups") from None
+    return values.cast(pl.Float64) if values.dtype == pl.Null else values
 
 
-def _sorted_groups(table: mlw.Table, keys: list[str]) -> tuple[mlw.Array, mlw.Array]:
-    """The rows in the order of their keys, and where each group starts in that order."""
-    order = np.arange(len(table))
-    is_first = np.ones(len(table), bool)
-    for key in keys:
-        codes, distinct = table.codes(key)
-        own = np.where(codes == mlw.MISSING, len(distinct), codes)
-        if key == keys[0]:
-            # With the row in the low bits, NumPy's quickest sort is a stable one.
-            packed = own.astype(np.int64) << 32 | order
-            packed.sort()
-            order, ranks = packed & 0xFFFFFFFF, packed >> 32
-        else:
-            ranks = np.cumsum(is_first) << 32 | own[order]
-            within = ranks.argsort(kind="stable")
-            order, ranks = order[within], ranks[within]
-        np.not_equal(ranks[1:], ranks[:-1], out=is_first[1:])
-    return order, np.flatnonzero(is_first)
+def _group_numbers(table: mlw.Table, keys: list[str]) -> mlw.Array:
+    """Each row's group, counted from 0 in the order of the keys."""
+    codes, distinct = table.codes(keys[-1])
+    if table.series(keys[-1]).has_nulls():
+        codes = np.where(codes == mlw.MISSING, len(distinct), codes)
+    if len(keys) == 1:
+        return codes
+    pairs = _group_numbers(table, keys[:-1]).astype(np.int64) * (len(distinct) + 1) + codes
+    return mlw.Table({"pair": pairs}).codes("pair")[0]
 
 
-def _batches(order: mlw.Array, starts: mlw.Array) -> list[tuple[mlw.Array, mlw.Array]]:
+def _batches(numbers: mlw.Array) -> list[tuple[mlw.Array, mlw.Array]]:
     """Groups of one size, with a matrix of their rows, so that a formula does them all at once.
 
     n rows have fewer than sqrt(2 n) different sizes of group.
     """
-    sizes = np.diff(starts, append=len(order))
+    sizes = np.bincount(numbers)
     by_size = np.argsort(sizes, kind="stable")
-    same_size = np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1)
-    return [(g, order[starts[g, None] + np.arange(sizes[g[0]])]) for g in same_size if len(g)]
+    ranks = np.empty_like(by_size)
+    ranks[by_size] = np.arange(len(sizes)) << 32
+    # With the row in the low bits, NumPy's quickest sort is a stable one.
+    order = ranks.take(numbers)
+    order |= np.arange(len(order), dtype=np.uint32)
+    order.sort()
+    order &= 0xFFFFFFFF
+    edges = np.flatnonzero(np.diff(sizes[by_size])) + 1
+    rows = np.split(order, sizes[by_size].cumsum()[edges - 1])
+    same_size = zip(np.split(by_size, edges), rows, strict=True)
+    return [(groups, own.reshape(len(groups), -1)) for groups, own in same_size if len(groups)]

@@ -64,6 +64,8 @@ class _Top:
         has_groups = len(set(names) - {""}) < self.usual and self._names_figures(at + 1)
         if has_groups and self.filled[at + 1] > len(set(names) - {""}):
             raise self._either(at, at + 1)
+        if len(names) < self.usual and self._is_words(at + 1):  # Perhaps a title with a comma.
+            raise self._either(at, at + 1)
         if self._is_data(at):
             raise mlw.Problem(
                 f"row {at + 1} looks like data, not the names of columns: {excerpt(names)}",
@@ -73,10 +75,20 @@ class _Top:
 
     def _is_wide(self, at: int) -> bool:
         row, filled = self.rows[at], self.filled[at]
-        if row[0].startswith("# ") and filled != self.usual:
+        if row[0].startswith("# ") and (filled != self.usual or self._is_in_comments(at)):
             return False
         # Programs leave the name of an index column empty.
         return filled + (not row[0]) >= max(self.usual - 1, min(self.usual, 2))
+
+    def _is_in_comments(self, at: int) -> bool:
+        """Whether another comment, or a header, follows a line that has commas only by chance."""
+        below = self.rows[at + 1 : at + 2]
+        return any(row[:1] and row[0].startswith("# ") for row in below) or self._names_figures(
+            at + 1
+        )
+
+    def _is_words(self, at: int) -> bool:
+        return self.filled[at : at + 1] == [self.usual] and not any(map(is_figure, self.rows[at]))
 
     def _after_gaps(self, start: int) -> list[int]:
         return [

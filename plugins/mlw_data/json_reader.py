@@ -23,6 +23,9 @@ def read_json(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     mlw.reserve(_GROWTH * path.stat().st_size, "its records")
     text, notes = mlw.as_utf8(path.read_bytes(), reading)
     numbered = list(_records(text.decode()))
+    if path.suffix.lower() == ".json" and len(numbered) == 1 and (key := _wrapper(numbered[0][1])):
+        notes = [*notes, f'the rows are the list "{key}"']
+        numbered = list(enumerate(map(_flat, numbered[0][1][key]), 1))
     if not numbered:
         raise mlw.Problem("the file is empty")
     records = [record for _, record in numbered]
@@ -39,6 +42,13 @@ def read_json(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     columns = [column_of(name, [r.get(name) for r in records], reading) for name in names]
     numbers = np.array([number for number, _ in numbered])
     return mlw.RawTable(pl.DataFrame(columns), notes, row_numbers=numbers)
+
+
+def _wrapper(record: dict[str, Any]) -> str | None:
+    """The key of its one list of records, as in {"count": 2, "results": [...]}."""
+    lists = {key: value for key, value in record.items() if isinstance(value, list) and value}
+    keys = [key for key, items in lists.items() if all(isinstance(item, dict) for item in items)]
+    return keys[0] if len(keys) == 1 else None
 
 
 def _records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -271,3 +271,7 @@ def test_a_saved_model_reads_a_small_file_as_it_read_the_large(cli, saved):
 def test_a_comment_with_a_comma_is_not_the_header(read, comments):
     assert read(f"{comments}a,b\n1,2\n3,4\n") == {"a": [1, 3], "b": [2, 4]}
     assert read("# of cars,b\n1,2\n3,4\n") == {"# of cars": [1, 3], "b": [2, 4]}
+
+
+def test_a_title_with_a_comma_points_to_header_row(refusal):
+    assert "header_row = 2" in refusal("Staff, March\nname,town,job\nx,y,z\nu,v,w\n")
