@@ -110,8 +110,16 @@ class Dialogue:
         return self._reasoner.retain(table).row(0, named=True)
 
     def _take(self, name: str, value: Any) -> None:
+        """What can be derived from the answers need not be asked."""
+        name = name if name in self._needed() else self._model.data.resolve(name)
+        self._note(name, value)
+        if self.answers[name] is not None:
+            known = mlw.Table({n: [cell] for n, cell in self.answers.items() if cell is not None})
+            for derived, column in self._reasoner.following(known, [name]).items():
+                self._note(derived, column[0])
+
+    def _note(self, name: str, value: Any) -> None:
         model = self._model
-        name = name if name in self._needed() else model.data.resolve(name)
         typed = mlw.read_rows([{name: value}], self._reasoner.reading())
         if name in model.data:
             typed = conformed(typed, model.data)

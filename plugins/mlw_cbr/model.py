@@ -125,7 +125,7 @@ class CaseBase(mlw.Model):
     def state(self) -> dict[str, Any]:
         """A saved model has the cases as they are now, and no tie to a store."""
         state = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.repr}
-        state["data"] = self.data.without(self.private)
+        state["data"] = self._public(self.data)
         state["method"] = {
             f.name: getattr(self.method, f.name) for f in dataclasses.fields(self.method)
         }
@@ -134,9 +134,15 @@ class CaseBase(mlw.Model):
             state["saved_changes"] = {"gone": library.layers[0].gone, "places": library.places}
             if len(library.layers) > 1:
                 added = merged(library.layers[1:]).segment
-                table = added.table.without(self.private)
+                table = self._public(added.table)
                 state["saved_changes"] |= {"table": table, "numbers": added.numbers}
         return state | {"private": []}
+
+    def _public(self, table: mlw.Table) -> mlw.Table:
+        """A private column that formulas read of the query stays, empty, so that it is optional."""
+        read = fields_read(self.method.formulas, "query")
+        names = [self.data.resolve(name) for name in read if name in self.data]
+        return conformed(table.without(self.private), self.data, names)
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:

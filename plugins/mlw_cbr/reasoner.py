@@ -102,15 +102,8 @@ class Reasoner(mlw.Fitted):
 
         def edit(library: Library) -> tuple[Library, list[Change]]:
             positions = self._positions(library, [case])
-            old = library.table(positions)
-            new = old.with_columns(given.frame.to_dict())
-            changed = {new.resolve(name) for name in given.columns}
-            for name, formula in self.recipe.derive:
-                inputs = formula.fields_of("row") or set()
-                is_due = name in data and name not in changed and all(i in new for i in inputs)
-                if is_due and name not in inputs and changed & set(map(new.resolve, inputs)):
-                    new = new.with_columns({name: formula.evaluate({"row": mlw.EachRow(new)}, 1)})
-                    changed.add(name)
+            new = library.table(positions).with_columns(given.frame.to_dict())
+            new = new.with_columns(self.following(new, given.columns))
             (cells,) = cells_of(self.model.completed(new), data)
             self._require_solution(cells, "the corrected case")
             changes = [change._replace(cells=cells) for change in _removals(library, positions)]
@@ -151,6 +144,18 @@ class Reasoner(mlw.Fitted):
         from mlw_cbr.dialogue import Dialogue
 
         return Dialogue(self, known or {})
+
+    def following(self, row: mlw.Table, changed: Sequence[str]) -> dict[str, pl.Series]:
+        """The new values of the columns that `derive` computes from the changed ones."""
+        moved, columns = set(map(row.resolve, changed)), {}
+        for name, formula in self.recipe.derive:
+            inputs = formula.fields_of("row") or set()
+            is_due = name in self.model.data and name not in moved and name not in inputs
+            if is_due and all(i in row for i in inputs) and moved & set(map(row.resolve, inputs)):
+                row = row.with_columns({name: formula.evaluate({"row": mlw.EachRow(row)}, 1)})
+                columns[name] = row.series(name)
+                moved.add(name)
+        return columns
 
     def foreign(self, columns: Sequence[str]) -> list[str]:
         """Those of the columns that `retain` neither keeps nor derives anything from."""

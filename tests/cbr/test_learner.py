@@ -118,3 +118,27 @@ def test_a_cached_reasoner_answers_as_a_new_one(folder):
 def test_a_search_may_try_all_weights_zero():
     variant = "guess(similarity = { island = equal(weight = 0) })"
     assert value_of(f"evaluate(learner = {variant}).accuracy", GUESS) == 0
+
+
+HOMES = """dataset homes {
+  columns { year = [2000, 2010, 2020], owner = ["Ann", "Bo", "Cy"], price = [1.5, 2, 3] }
+  derive { age = 2024 - row.year }
+}
+"""
+
+
+def test_a_saved_model_keeps_an_ignored_column_optional_and_private(folder):
+    where = 'is_missing(query.owner) or query.owner != "Ann"'
+    options = f'data = homes, target = "price", ignore = ["owner"], retrieve {{ where = {where} }}'
+    live = mlw.run_source(f"{HOMES}cbr base {{ {options} }}", out=folder / "out")["base"]
+    saved = mlw.load(folder / "out" / "base.mlwm")
+    assert saved.solve({"year": 2011}).equals(live.solve({"year": 2011}))
+    assert saved.cases()["owner"].count() == 0
+
+
+def test_a_dialogue_derives_what_follows_from_its_answers():
+    base = mlw.run_source(HOMES + 'cbr base { data = homes, target = "price" }')["base"]
+    dialogue = base.dialogue({"year": 2015})
+    assert dialogue.answers == {"year": 2015, "age": 9}
+    dialogue.answer(2020, "year")
+    assert dialogue.answers["age"] == 4
