@@ -45,17 +45,17 @@ class Group(mlw.Block):
                     formula.evaluate({"rows": rows, "row": mlw.EachRow(table, groups)}, len(groups))
                     for groups, rows in tables
                 ]
-                table = table.with_columns({name: _column(parts).gather(places)})
+                table = table.with_columns({name: _column(name, parts).gather(places)})
         return mlw.Result(table=table)
 
 
-def _column(parts: list[mlw.Array]) -> pl.Series:
+def _column(name: str, parts: list[mlw.Array]) -> pl.Series:
     if len({(part.dtype, part.shape[1:]) for part in parts}) == 1 and parts[0].dtype != object:
         parts = [np.concatenate(parts)]
-    frames = [mlw.Table({"value": part}).frame for part in parts]
-    frames = [f if f["value"].count() else pl.DataFrame({"value": [None] * len(f)}) for f in frames]
+    frames = [mlw.Table({name: part}).frame for part in parts]
+    frames = [f if f[name].count() else pl.DataFrame({name: [None] * len(f)}) for f in frames]
     try:
-        values = pl.concat(frames, how="vertical_relaxed")["value"] if frames else pl.Series()
+        values = pl.concat(frames, how="vertical_relaxed")[name] if frames else pl.Series()
     except pl.exceptions.PolarsError:
         raise mlw.Problem("this gives different kinds of value for different groups") from None
     return values.cast(pl.Float64) if values.dtype == pl.Null else values

@@ -127,6 +127,9 @@ class Experiment(mlw.Block):
             if is_asked_to_stop:
                 break
         self._report_failures(done, [combination for combination, _ in plan], context)
+        if not any(row["outputs"] for row in done):
+            message = f"{self.block.label} gives no single numbers or words to tabulate"
+            context.warn(message, "to score a learner, sweep an `evaluate` of it", at="block")
         return self._tabulated(done)
 
     def _report_failures(

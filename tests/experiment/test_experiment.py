@@ -136,3 +136,9 @@ def test_a_record_reaches_into_the_learner():
     )
     faulty = source("block = cv, vary { learner { retrieve { k = [1, 0] } } }", prelude)
     assert error_of(faulty) == "`k` must be at least 1, not 0"
+
+
+def test_a_block_with_nothing_to_tabulate_is_warned_of():
+    run = mlw.run_source(source("block = split(data = penguins), repeats = 2", PENGUINS))
+    (warning,) = run.diagnostics
+    assert "no single numbers" in warning.message
