@@ -23,6 +23,7 @@ from .engine.run import Run as Run
 from .expressions.conversion import from_python as from_python, to_python as to_python
 from .expressions.formula import Formula as Formula
 from .expressions.functions.definition import batched as batched
+from .expressions.masking import Tables as Tables
 from .expressions.values import (
     UNKNOWN as UNKNOWN,
     Batch as Batch,

@@ -73,8 +73,7 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
             return masked(lifted, mask == 1)
     if len(subscripts) == 1 and (found := _for_all_items(owner, subscripts[0])) is not None:
         return found
-    is_ragged = isinstance(owner, Ragged) or (isinstance(owner, EachRow) and owner.are_tables)
-    if is_ragged or any(isinstance(s, Batch) for s in subscripts):
+    if isinstance(owner, Ragged) or any(isinstance(s, Batch) for s in subscripts):
         return values.each(lambda item, *at: index(item, at), owner, *subscripts)
     if isinstance(owner, Mapping) and len(subscripts) == 1:
         return _look_up(owner, subscripts[0])
@@ -93,8 +92,9 @@ def _for_all_items(owner: Value, subscript: Value) -> Value:
     if is_batch and subscript.array.dtype == object:
         is_constant = isinstance(owner, dict) and values.batch_size(owner) is None
         return _look_up_all(owner, subscript.array) if is_constant else None
-    if isinstance(owner, EachRow) and owner.positions is not None and owner.are_tables:
-        table, all_rows = owner.table, values.lower(owner.positions, True)
+    all_rows: Value
+    if isinstance(owner, Tables) and type(owner.rows) is Batch:
+        table, all_rows = owner.table, owner.rows
     elif is_batch and isinstance(owner, Table | BlockValue):
         if (table := values.table_of(owner)) is UNKNOWN:
             return None

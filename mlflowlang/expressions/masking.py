@@ -47,6 +47,7 @@ class Tables(Ragged):
     def __init__(self, table: Table, rows: Batch) -> None:
         self.table = table
         self.rows = rows
+        self._columns: dict[str, Value] = {}
 
     @cached_property
     def array(self) -> Array:  # type: ignore[override]
@@ -59,6 +60,11 @@ class Tables(Ragged):
         return Tables(self.table, self.rows.subset(positions))
 
     def column(self, name: str) -> Value:
+        if name not in self._columns:
+            self._columns[name] = self._column(name)
+        return self._columns[name]
+
+    def _column(self, name: str) -> Value:
         if self.table.kind(name) == "list":
             return values.each(lambda part: values.list_of(list(part.values(name))), self)
         cells, rows = self.table.values(name), self.rows

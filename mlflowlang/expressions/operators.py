@@ -158,7 +158,7 @@ def negate(a: Array) -> Array:
 def compare(symbol: str, a: Array, b: Array) -> Array:
     a, b = align(values.tighten(a), values.tighten(b))
     kinds = {a.dtype.kind, b.dtype.kind}
-    if kinds <= {"i", "u", "b"}:
+    if kinds <= {"i", "u", "b"} or (kinds == {"O"} and _types(a) | _types(b) == {str}):
         return np.asarray(COMPARISONS[symbol](a, b))
     gaps = values.missing(a) | values.missing(b)
     if gaps.size and gaps.all():
@@ -179,13 +179,17 @@ def compare(symbol: str, a: Array, b: Array) -> Array:
     return values.with_gaps(result, gaps)
 
 
+def _types(array: Array) -> set[type]:
+    return set(map(type, array.flat))
+
+
 def _family(array: Array) -> str | None:
     """Text, number or date; None where it is mixed or there are only gaps."""
     if array.dtype == LOGIC and np.isnan(array).all():
         return None
     if array.dtype != object:
         return "date" if array.dtype.kind == "M" else "number"
-    return "text" if set(map(type, array.flat)) <= {str, type(None)} else None
+    return "text" if _types(array) <= {str, type(None)} else None
 
 
 def _require_comparable(a: Array, b: Array) -> None:

@@ -89,8 +89,10 @@ def _for_python(value: Value) -> Any:
     """Arrays are copied, so that a function that writes to one changes nothing here."""
     if isinstance(value, np.ndarray):
         return value.copy()
+    if isinstance(value, Ragged):
+        return list(map(_for_python, value.array))
     if isinstance(value, Batch):
-        return list(value.array) if isinstance(value, Ragged) else value.array.copy()
+        return value.array.copy()
     if isinstance(value, Mapping):
         return {key: _for_python(field) for key, field in value.items()}
     return value.frame.clone() if isinstance(value, Table) else value

@@ -75,23 +75,13 @@ class BlockValue(ABC):
 
 
 class EachRow(Mapping[str, Batch]):
-    """The record called `row`: a table's columns as batches, converted only when used.
-
-    With a matrix of `positions`, each item is not one row but a table of several.
-    """
+    """The record called `row`: a table's columns as batches, converted only when used."""
 
     def __init__(self, table: Table, positions: Array | None = None) -> None:
         self.table = table
         self.positions = positions
-        self.are_tables = positions is not None and positions.ndim > 1
-        self._batches: dict[str, Batch] = {}
 
     def __getitem__(self, name: str) -> Batch:
-        if name not in self._batches:
-            self._batches[name] = self._batch(name)
-        return self._batches[name]
-
-    def _batch(self, name: str) -> Batch:
         column = self.table.values(name)
         if self.positions is not None:
             column = column[self.positions]
@@ -276,8 +266,6 @@ def batch_size(value: Value) -> int | None:
 def item_of(value: Value, position: int) -> Value:
     if isinstance(value, Batch):
         return element(value.array, position)
-    if isinstance(value, EachRow) and value.positions is not None and value.are_tables:
-        return value.table.take(value.positions[position])
     if isinstance(value, dict | EachRow):
         return {key: item_of(field, position) for key, field in value.items()}
     return value

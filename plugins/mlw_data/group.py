@@ -36,7 +36,7 @@ class Group(mlw.Block):
             start += len(groups)
         recipe = mlw.Recipe(counters=tuple(k for k in keys if k in self.data.recipe.counters))
         table = mlw.Table(self.data.frame.select(keys)[firsts], context.label, recipe)
-        tables = [(groups, mlw.EachRow(self.data, members)) for groups, members in batches]
+        tables = [(groups, mlw.Tables(self.data, mlw.Batch(rows))) for groups, rows in batches]
         for name, formula in self.compute.items():
             with mlw.located("compute", name):
                 if name in table:

@@ -87,3 +87,12 @@ def test_a_search_over_the_rows_of_a_table_is_the_search_over_its_columns():
 
     by_rows = best("d[b]", "maximize = sum(c.x), subject_to = [len(c) < 20]")
     assert by_rows == best("b * d.x", "maximize = sum(c), subject_to = [sum(b) < 20]")
+
+
+@pytest.mark.parametrize(
+    "count", [lambda frame: frame.height, mlw.batched(lambda frames: [f.height for f in frames])]
+)
+def test_python_gets_each_group_as_a_frame(count):
+    source = 'dataset d {}\ngroup g { data = d, by = "key", compute { n = count(rows) } }'
+    found = mlw.run_source(source, data={"d": ROWS}, functions={"count": count})["g"]
+    assert found["n"].to_list() == [ROWS["key"].count(key) for key in found["key"]]

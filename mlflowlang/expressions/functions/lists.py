@@ -28,8 +28,6 @@ def length(x: Value) -> Value:
     x = x.rows if isinstance(x, Tables) else x
     if type(x) is Batch and x.array.ndim > 1:
         return x.array.shape[1]
-    if isinstance(x, v.EachRow) and x.positions is not None and x.are_tables:
-        return x.positions.shape[1]
     if isinstance(x, Batch):
         return Batch(x.lengths) if isinstance(x, Masked) else v.each(length, x)
     x = x.as_table() if isinstance(x, BlockValue) else x
