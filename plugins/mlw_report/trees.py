@@ -29,7 +29,7 @@ def tree(figure: mlw.Diagram) -> Drawing:
         lines = figure.boxes[box].split("\n")
         lines = lines if len(lines) <= 8 else [*lines[:5], "…", *lines[-2:]]
         return {
-            "edge": label(figure.edges[box], 70),
+            "edge": label(figure.edges[box], 44),
             "lines": [label(line, 70) for line in lines],
             "colour": None if groups[box] is None else palette[groups[box]],
             "children": [nested(child) for child in children[box] if child in kept],
