@@ -19,6 +19,7 @@ Task = Literal["classify", "regress"]
 UNSEEN = -2
 """The code of a category that the training table did not have."""
 _MOST_CLASSES = 20
+_LARGEST_TARGET = 1e150
 _FEWEST_ROWS_FOR_IDENTIFIER = 20
 _DISTINCT_SHARE_OF_IDENTIFIER = 0.95
 """Less than all, as a few rows that were entered twice do not make a name worth learning from."""
@@ -129,8 +130,9 @@ def target_variable(table: Table, name: str, task: Task | None) -> Variable:
         raise Problem(f'the target "{name}" has no values in {table.label}', at="target")
     if task == "regress" and kind not in ("number", "boolean"):
         raise Problem(f'"{name}" is not numbers, so it cannot be regressed', at="task")
-    if kind == "number" and not column.is_finite().all():
-        raise Problem(f'the target "{name}" has an infinite value', at="target")
+    if column.dtype.is_float() and (np.abs(column.to_numpy()) > _LARGEST_TARGET).any():
+        message = f'the target "{name}" has an infinite value, or one too large to square'
+        raise Problem(message, "filter it out with `where`", at="target")
     classify = task == "classify" if task else kind != "number" or _few_whole_numbers(table, name)
     return _variable(table, name, kind, classify)
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _MANY_CATEGORIES, _FEW_ROWS_EACH = 20, 50
 _MOST_SUSPECTS = 4
+_CLEARLY_LESS = 0.85
+"""A smaller gain is often the luck of the folds, and no reason to lose a feature."""
 
 
 def learn(options: "Tree", rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> TreeModel:
@@ -50,7 +52,8 @@ def model_of(tree: Nodes, training: Training, plan: Plan) -> TreeModel:
 
 
 def _pruned(options: "Tree", rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> TreeModel:
-    plan, price, left_out = options.plan, options.complexity, []
+    plan, price = options.plan, options.complexity
+    left_out: list[int] = []
     if options.algorithm == "cart" and options.prunes and price is None:
         price, left_out = _cross_validated(plan, rows.take(weights > 0), weights[weights > 0], rng)
     training = Training(rows, weights, left_out)
@@ -86,7 +89,7 @@ def _cross_validated(
     suspects = _thinly_spread(rows)[:_MOST_SUSPECTS]
     for count in range(1, len(suspects) + 1):
         error, its_price = tried(suspects[:count])
-        if error < least:
+        if error < least * (1 if left_out else _CLEARLY_LESS):
             least, price, left_out = error, its_price, suspects[:count]
     return price, left_out
 

@@ -118,3 +118,8 @@ def test_cart_keeps_many_small_categories_only_if_they_matter(grow, matters):
     tree = grow({"shop": [f"s{n}" for n in shop], "x": x, "y": y}, "trace = true")
     assert (tree.importance["shop"] > 0) == matters
     assert ("shop" in tree.steps["feature"]) == matters
+
+
+def test_a_target_too_large_to_square_is_refused(grow):
+    with pytest.raises(mlw.WorkflowError, match="too large to square"):
+        grow({"x": [1, 2, 3, 4], "y": [0.5, 0.5, 1e200, 2e200]})
