@@ -94,7 +94,9 @@ class Compare(Folded):
         terms = self.positive_class(trials.schema), self._costs()
         each = [trials.scores(*terms, part).of(self._metric) for part in trials.folds()]
         if np.isnan(score := trials.scores(*terms).of(self._metric)):
-            context.warn(f"{reference.label} has no {self._metric} on these rows", at="metric")
+            hint = "it needs probabilities, and two classes" if self._metric == "auc" else None
+            message = f"{reference.label} has no {self._metric} on these rows"
+            context.warn(message, hint, at="metric")
         return score, spread(np.array(each)), seconds
 
     def _names(self) -> list[str]:

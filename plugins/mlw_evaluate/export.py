@@ -8,6 +8,7 @@ from pydantic import Field
 import mlflowlang as mlw
 
 _SUFFIXES = {"rules": "txt", "python": "py", "sql": "sql", "dot": "dot"}
+_SAVED = "to use it elsewhere, give its saved model to `mlw predict`"
 
 
 class Export(mlw.Block):
@@ -28,7 +29,7 @@ class Export(mlw.Block):
     def check(self, checker: mlw.Checker) -> None:
         model = mlw.learner_of(self.learner).model
         if model.export is mlw.Model.export:
-            checker.error(f"a `{self.learner.type}` cannot be exported", at="learner")
+            checker.error(f"{self.learner.label} cannot be exported", _SAVED, at="learner")
         elif model.formats and self.format not in model.formats:
             offered = ", ".join(f'"{name}"' for name in model.formats)
             checker.error(self._refusal(), f"it has {offered}", at="format")
@@ -46,7 +47,7 @@ class Export(mlw.Block):
         return mlw.Result({"text": text}, files={_SUFFIXES[self.format]: text})
 
     def _refusal(self) -> str:
-        return f'a `{self.learner.type}` cannot be exported as "{self.format}"'
+        return f'{self.learner.label} cannot be exported as "{self.format}"'
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
         return [mlw.Lines([line[:200] for line in result["text"].splitlines()], rows=6)]

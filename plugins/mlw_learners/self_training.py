@@ -47,7 +47,8 @@ class SelfTrainedModel(mlw.Model):
         return self.last.fits(schema)
 
     def export(self, format: str, schema: mlw.Schema, table: str) -> str | None:
-        return self.last.export(format, schema, table)
+        is_refused = self.last.formats and format not in self.last.formats
+        return None if is_refused else self.last.export(format, schema, table)
 
 
 class SelfTraining(mlw.Wrapper):

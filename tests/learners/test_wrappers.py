@@ -7,7 +7,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.tree import DecisionTreeClassifier
-from support import error_of
+from support import PENGUINS, error_of
 
 import mlflowlang as mlw
 from mlw_trees import training
@@ -119,3 +119,9 @@ def test_refusals(bridge, numbers):
     source = f"dataset d {{}}\nself_training s {{ learner = {BAYES} }}"
     (warning,) = mlw.check_source(source, data={"d": frame})
     assert "none can be labelled" in warning.message
+
+
+def test_self_training_exports_only_the_formats_of_its_learner():
+    learner = 'self_training(learner = mlp(data = penguins, target = "sex", epochs = 2))'
+    message = error_of(f'{PENGUINS}export e {{ learner = {learner}, format = "sql" }}')
+    assert 'cannot be exported as "sql"' in message
