@@ -28,6 +28,10 @@ class Learned(mlw.Model):
     def __post_init__(self) -> None:
         self.outputs: dict[str, Any] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """scikit-learn pickles fitted estimators, which lazy outputs would prevent."""
+        return vars(self) | {"outputs": {}}
+
 
 class NetworkLearner(mlw.Learner):
     releases_gil = True

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,3 +90,10 @@ def test_classes_that_a_dataset_would_lose_are_refused(classes):
 def test_refusals(estimator, message, numbers):
     with pytest.raises(mlw.WorkflowError, match=message):
         estimator.fit(*numbers[:2])
+
+
+@pytest.mark.parametrize("kind", ["mlp", "perceptron", "som", "neuroevolution"])
+def test_a_fitted_network_can_be_pickled(kind):
+    x, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 1, 1]
+    fitted = Classifier(BAYES.replace("naive_bayes", kind)).fit(x, y)
+    assert pickle.loads(pickle.dumps(fitted)).predict(x).tolist() == y
