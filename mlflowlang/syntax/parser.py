@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
@@ -76,9 +77,17 @@ def _accepted(text: str, start: str) -> set[str]:
 
 @cache
 def _lark() -> Lark:
-    grammar = Path(mlw_grammar.__file__).with_name("mlw.lark").read_text("utf-8")
-    starts = ["workflow", "formula"]
-    return Lark(grammar, parser="lalr", lexer="basic", start=starts, transformer=_Builder())
+    grammar = Path(mlw_grammar.__file__).with_name("mlw.lark")
+    # Building the tables is an eighth of a check. They are kept, and trusted, as bytecode is.
+    tables = grammar.parent / "__pycache__" / f"tables.{sys.implementation.cache_tag}"
+    return Lark(
+        grammar.read_text("utf-8"),
+        parser="lalr",
+        lexer="basic",
+        start=["workflow", "formula"],
+        transformer=_Builder(),
+        cache=str(tables),
+    )
 
 
 def _span(parts: _Parts) -> Span:
