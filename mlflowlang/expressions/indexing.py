@@ -9,7 +9,7 @@ from mlflowlang.diagnostics import Problem, counted, suggest
 from mlflowlang.expressions import values
 from mlflowlang.expressions.masking import Masked, Tables, masked
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, EachRow, Ragged, Value
-from mlflowlang.tables.columns import LOGIC, Array, match_name
+from mlflowlang.tables.columns import LOGIC, Array, match_name, objects
 from mlflowlang.tables.table import Table
 
 
@@ -87,11 +87,12 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
 def _for_all_items(owner: Value, subscript: Value) -> Value:
     """A look-up in a record, or rows of a table, for a whole batch; None if it is neither."""
     is_batch = type(subscript) is Batch
-    if isinstance(subscript, Ragged | Mapping) or (is_batch and not subscript.array.size):
+    if isinstance(subscript, Ragged | Mapping):
         return None
     if is_batch and subscript.array.dtype == object:
         is_constant = isinstance(owner, dict) and values.batch_size(owner) is None
-        return _look_up_all(owner, subscript.array) if is_constant else None
+        keys = subscript.array
+        return _look_up_all(owner, keys) if is_constant and keys.size else None
     all_rows: Value
     if isinstance(owner, Tables) and type(owner.rows) is Batch:
         table, all_rows = owner.table, owner.rows
@@ -102,6 +103,8 @@ def _for_all_items(owner: Value, subscript: Value) -> Value:
     else:
         return None
     rows = index(all_rows, [subscript])
+    if rows is UNKNOWN:  # A mask, while checking. The names of the columns are still known.
+        return Tables(table, Ragged(objects([])))
     if isinstance(rows, Masked):
         return Tables(table, rows)
     if type(rows) is not Batch or rows.array.dtype.kind != "i" or rows.array.ndim > 2:

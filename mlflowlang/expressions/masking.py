@@ -65,7 +65,7 @@ class Tables(Ragged):
         return self._columns[name]
 
     def _column(self, name: str) -> Value:
-        if self.table.kind(name) == "list":
+        if self.table.kind(name) == "list" or type(self.rows) is Ragged:
             return values.each(lambda part: values.list_of(list(part.values(name))), self)
         cells, rows = self.table.values(name), self.rows
         if isinstance(rows, Masked):

@@ -96,3 +96,12 @@ def test_python_gets_each_group_as_a_frame(count):
     source = 'dataset d {}\ngroup g { data = d, by = "key", compute { n = count(rows) } }'
     found = mlw.run_source(source, data={"d": ROWS}, functions={"count": count})["g"]
     assert found["n"].to_list() == [ROWS["key"].count(key) for key in found["key"]]
+
+
+@pytest.mark.parametrize("gene", ["bits(3)", "integer(0, 2)", "permutation(3)"])
+def test_a_misspelt_column_of_chosen_rows_is_found_by_checking(gene, folder):
+    path = folder / "flow.mlw"
+    source = "dataset d { columns { year = [1, 2, 3] } }\n"
+    path.write_text(f"{source}ga g {{ genes {{ at = {gene} }}, maximize = sum(d[at].yeer) }}")
+    (error,) = mlw.check(path)
+    assert error.hint == 'did you mean "year"?'
