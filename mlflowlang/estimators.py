@@ -78,7 +78,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             columns = [X[name] for name in X.columns]
         else:
             cells = np.array(X, object) if isinstance(X, list) else X
-            columns = list(validate_data(self, cells, reset=reset, **_AS_THEY_COME).T)
+            cells = validate_data(self, cells, reset=reset, **_AS_THEY_COME)
+            # An array has only features. As floats, none is taken for a counter of its rows.
+            columns = [_as_floats(column) for column in cells.T]
         names = getattr(self, "feature_names_in_", [f"x{n}" for n in range(len(columns))])
         return dict(zip(names, columns, strict=True))
 
@@ -116,6 +118,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         return np.asarray(y)
+
+
+def _as_floats(column: Array) -> Array:
+    is_whole = column.dtype.kind in "iu" or all(type(cell) is int for cell in column)
+    return column.astype(float) if is_whole else column
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]

@@ -22,6 +22,12 @@ def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.parametrize("form", [np.array, list])
+def test_a_column_of_an_array_that_counts_the_rows_is_still_a_feature(form):
+    x, y = form([[step, step % 2] for step in range(40)]), np.arange(40) > 25
+    assert Classifier(TREE).fit(x, y).score(x, y) == 1
+
+
 def test_in_a_pipeline_it_scores_as_its_peer_does(numbers):
     x, y, _ = numbers
     ours, theirs = (
