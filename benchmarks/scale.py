@@ -43,6 +43,8 @@ def bench_cached_rerun() -> Iterator[Row]:
 
 
 def bench_workers() -> Iterator[Row]:
+    # One process is timed with its kernels loaded. Workers have to load their own.
+    mlw.run_source(COSTLY, functions={"simulate": np.sum})
     for work, source, name, answer in [
         ("Costly fitness", COSTLY, "g", lambda run: run["g"].fitness),
         ("Sweep of 24 GA runs", SWEEP, "sweep", lambda run: run["sweep"].runs["fitness"].to_list()),

@@ -98,7 +98,7 @@ def _wrong_value(path: OptionPath, name: str, group: list[ErrorDetails], shape: 
         hint = did_you_mean(value, wanted.split('"')[1::2], '"')
     elif isinstance(value, str) and shape.table:
         hint = "give the name of a dataset, without quotes"
-    elif shape.items and not isinstance(value, list | dict):
+    elif shape.items and not isinstance(value, list | dict) and not _bound(group[0]):
         hint = "a list goes in [ ]"
     return Problem(f"{subject} must be {wanted}, not {describe(value)}", hint, at=path)
 

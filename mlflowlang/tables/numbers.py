@@ -3,8 +3,8 @@
 import polars as pl
 
 MARKS = (".", ",")
-CODE = r"^0\d"
-"""A leading zero, which makes digits a code."""
+CODE = r"^(0\d|\+\d{9,}$)"
+"""A leading zero makes digits a code, as does the plus of a telephone number."""
 EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 """A number whose one mark may be a decimal mark, or may separate thousands."""
 DECIMAL_POINT = r"^-?0\.|\.([0-9][0-9]?|[0-9]{4,})$"

@@ -56,7 +56,10 @@ class Reasoner(mlw.Fitted):
 
     @mlw.user_facing
     def solve(self, rows: Any, *, retain: bool = True) -> pl.DataFrame:
-        """The full cycle, as a `solve` block gives it. With `retain=False` nothing is kept."""
+        """The full cycle, as a `solve` block gives it.
+
+        With `retain=False`, what it retains serves only the later rows of this call.
+        """
         return self._solved(rows, retain, explained=False)[0]
 
     @mlw.user_facing

@@ -10,9 +10,10 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga import kernels
 from mlw_ga.breeding import Breeder, Notes
+from mlw_ga.genes import Bits
 from mlw_ga.guards import require_positions
 from mlw_ga.kernels import ranking
-from mlw_ga.population import Genomes, Population, joined, take
+from mlw_ga.population import VIOLATION, Genomes, Population, joined, take
 from mlw_ga.schemas import Watch
 from mlw_ga.scoring import Scorer
 from mlw_ga.trace import Trace
@@ -81,6 +82,10 @@ class Evolution:
             for row, value in enumerate(values):
                 genomes[name][row] = ga.genes[name].encode(value)
         everyone, islands = self.scorer.score(genomes), []
+        violations = everyone.marks[:, VIOLATION]
+        is_stuck = ((violations > 0) & (violations < math.inf)).all()
+        if is_stuck and not (ga.initial or self.is_generational):
+            everyone = self._with_uneven_bits(everyone, rng)
         for number, seed in enumerate(rng.integers(2**63, size=ga.islands)):
             members = self.ranked(everyone.take(np.arange(number, ga.population, ga.islands)))
             scores = ranking.selection_scores(members.marks, self.maximising)
@@ -137,6 +142,20 @@ class Evolution:
         if self.has_front:
             kernels.pareto.set_costs(population.marks)
         return population
+
+    def _with_uneven_bits(self, population: Population, rng: np.random.Generator) -> Population:
+        """Random bits are all about half on, and a tight limit may need nearly all off, or on."""
+        genes, genomes = self.ga.genes, dict(population.genomes)
+        switches = [name for name, gene in genes.items() if isinstance(gene, Bits)]
+        for name in switches:
+            length = genes[name].length
+            odds = float(length) ** rng.uniform(-1, 1, (population.size, 1))
+            genomes[name] = rng.random((population.size, length), np.float32) < odds / (1 + odds)
+        if not switches:
+            return population
+        # The first draw is not counted, since its objective was never computed.
+        self.scorer.evaluations = 0
+        return self.scorer.score(genomes)
 
     def _mate(self, island: Island, notes: Notes | None) -> tuple[Array, Genomes, Population]:
         """The parents' rows, their children, and the old individuals who may live on."""

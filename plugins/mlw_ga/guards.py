@@ -3,6 +3,7 @@
 This package's own are left to the conformance kit, which keeps a generation cheap.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ import numpy as np
 import mlflowlang as mlw
 
 
-def _is_own(operator: mlw.Operator) -> bool:
-    return type(operator).__module__.startswith("mlw_ga.")
+@cache
+def _is_own(kind: type) -> bool:
+    return kind.__module__.startswith("mlw_ga.")
 
 
 def require_positions(operator: mlw.Operator, given: Any, count: int, limit: int, at: str) -> None:
-    if _is_own(operator):
+    if _is_own(type(operator)):
         return
     array = np.asarray(given)
     if array.shape != (count,):
@@ -27,12 +29,12 @@ def require_positions(operator: mlw.Operator, given: Any, count: int, limit: int
 def require_genotypes(
     operator: mlw.Operator, given: Any, gene: mlw.Gene, count: int, at: str
 ) -> None:
-    if not _is_own(operator) and (fault := gene.fault_in(given, count)):
+    if not _is_own(type(operator)) and (fault := gene.fault_in(given, count)):
         raise mlw.breach(operator, fault, at)
 
 
 def require_children(operator: mlw.Crossover, given: Any, gene: mlw.Gene, count: int) -> None:
-    if _is_own(operator):
+    if _is_own(type(operator)):
         return
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise mlw.breach(operator, "it must give two arrays of children", "crossover")

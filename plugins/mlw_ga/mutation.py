@@ -1,6 +1,7 @@
 """How children are changed at random."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -83,9 +84,13 @@ class Polynomial(SiteMutation):
     def change(
         self, genotypes: Array, sites: Array, gene: mlw.Gene, rng: np.random.Generator
     ) -> None:
-        power, whole = 1 / (self.eta + 1), gene.coding == "integer"
-        low, high = gene.bounds
-        kernels.variation.nudge(genotypes, sites, low, high, power, whole, kernel_seed(rng))
+        (low, high), whole = gene.bounds, gene.coding == "integer"
+        kernels.variation.nudge(genotypes, sites, low, high, *self._curve, whole, kernel_seed(rng))
+
+    @cached_property
+    def _curve(self) -> tuple[float, Array]:
+        power = 1 / (self.eta + 1)
+        return power, 1 - (np.arange(514) / 512) ** power
 
 
 class Reset(SiteMutation):

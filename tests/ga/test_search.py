@@ -264,3 +264,10 @@ def test_figures():
         ["Fitness", "Diversity", "Schema 1****", "Chance of selection in the last population"],
         ["Pareto front", "Diversity"],
     ]
+
+
+@pytest.mark.parametrize("limit", ["sum(x) <= 20", "sum(x) >= 1980"])
+def test_a_tight_limit_on_many_bits_is_met_from_the_start(limit):
+    source = f"ga g {{ genes {{ x = bits(2000) }}, maximize = 1, subject_to = [{limit}] }}"
+    found = mlw.run_source(source + "\nlet first = g(generations = 0)", only=["first"])["first"]
+    assert (found.feasible, found.evaluations) == (True, 100)

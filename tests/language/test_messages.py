@@ -80,6 +80,11 @@ def test_slip(marked, words):
     assert error.width == rest.index("»")
 
 
+def test_a_number_out_of_range_is_not_told_to_be_a_list():
+    (error,) = mlw.check_source("ga g { genes { x = integer(0, 10 ^ 17) }, maximize = x }")
+    assert ("at most" in error.message, error.hint) == (True, None)
+
+
 def test_all_errors_come_in_one_pass_in_order():
     source = DATA + 'tree t { data = d, target = "c", max_dept = 1 }\nlet x = y\nlet z = sqr(1)'
     assert [error.line for error in mlw.check_source(source)] == [2, 2, 3, 4]

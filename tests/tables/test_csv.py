@@ -237,6 +237,11 @@ def test_written_csv_is_inert_and_reads_back(tmp_path_factory, rows):
     ]
 
 
+def test_telephone_numbers_stay_text_but_signed_numbers_do_not(read):
+    found = read("phone,change\n+441632960000,+5\n+12025550100,-3\n")
+    assert found == {"phone": ["+441632960000", "+12025550100"], "change": [5, -3]}
+
+
 def test_what_comes_long_after_the_first_rows_still_counts(read, refusal):
     start = "x,n\n" + "0.25,7\n" * 500
     assert read(start + "NA,007\n") == {"x": [0.25] * 500 + [None], "n": ["7"] * 500 + ["007"]}

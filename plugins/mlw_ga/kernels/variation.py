@@ -8,6 +8,8 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga.kernels.chance import uniform, word
 
+_STEEP = 16
+
 
 @mlw.kernel
 def odd_segments(cuts: Array, length: int) -> Array:
@@ -55,14 +57,21 @@ def nudge(
     low: Array,
     high: Array,
     power: float,
+    steps: Array,
     whole: bool,
     seed: int,
 ) -> None:
-    """Polynomial mutation: move by ±(1 - u ^ power) of the range, with u uniform from 0 to 1."""
+    """Polynomial mutation: move by ±(1 - u ^ power) of the range, with u uniform from 0 to 1.
+
+    `steps` has that share at evenly spaced u. It is interpolated, except where it is steep.
+    """
     for site in range(len(sites)):
         row, at = divmod(np.uint64(sites[site]), np.uint64(len(low)))
         draw = 2 * uniform(seed, site) - 1
-        step = (1 - abs(draw) ** power) * (high[at] - low[at])
+        place = abs(draw) * (len(steps) - 2)
+        below = np.uint64(place)
+        share = steps[below] + (place - below) * (steps[below + np.uint64(1)] - steps[below])
+        step = (share if place > _STEEP else 1 - abs(draw) ** power) * (high[at] - low[at])
         if whole:
             step = max(1.0, np.rint(step))
         moved = genotypes[row, at] + math.copysign(step, draw)
