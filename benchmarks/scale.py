@@ -53,8 +53,8 @@ def bench_workers() -> Iterator[Row]:
         def run(jobs: int, source: str = source, name: str = name) -> mlw.Run:
             return mlw.run_source(source, functions={"simulate": simulate}, only=[name], jobs=jobs)
 
-        one, serial = best_of(lambda: run(1), 1, warm=False)
-        two, pooled = best_of(lambda: run(2), 1, warm=False)
+        one, serial = best_of(lambda: run(1), 2, warm=False)
+        two, pooled = best_of(lambda: run(2), 2, warm=False)
         same = answer(serial) == answer(pooled)
         quality = "the same result" if same else "different results"
         yield Ratio(

@@ -1,8 +1,10 @@
 """The two places where workers live, each behind `concurrent.futures.Executor`."""
 
+import gc
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 import time
@@ -21,6 +23,7 @@ from mlflowlang.sdk.context import usable_cores
 
 CONNECT_SECONDS = 10
 _THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+_frozen_modules = [0]
 
 
 class Cluster(NamedTuple):
@@ -52,7 +55,8 @@ def process_pool(jobs: int) -> Iterator[Cluster]:
             jobs,
             initializer=_follow_parent,
             initargs=(os.getpid(), folder),
-            env={**limits, "POLARS_MAX_THREADS": str(threads)},
+            # Loky would take a worker's copy of a large table for a leak, and restart it.
+            env={**limits, "POLARS_MAX_THREADS": str(threads), "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"},
         )
         try:
             # Workers that start now inherit this, so Ctrl-C cannot catch them importing.
@@ -63,10 +67,18 @@ def process_pool(jobs: int) -> Iterator[Cluster]:
             pool.shutdown(kill_workers=True)
 
 
+def _freeze_imports(phase: str, info: dict[str, int]) -> None:
+    """Loky collects all garbage every second, and searching Numba's objects would cost 8%."""
+    if phase == "stop" and info["generation"] == 2 and len(sys.modules) > _frozen_modules[-1]:
+        _frozen_modules.append(len(sys.modules))
+        gc.freeze()
+
+
 def _follow_parent(parent: int, folder: str) -> None:
     """Leave Ctrl-C to the parent, and end with it if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     collect_garbage_sparingly()
+    gc.callbacks.append(_freeze_imports)
 
     def watch() -> None:
         while os.getppid() == parent:
