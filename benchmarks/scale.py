@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -14,11 +15,17 @@ from benchmarks.measuring import MLW, ROOT, Bound, Ratio, Row, best_of, process_
 from mlflowlang.engine.checkpoints import BlockCheckpoint
 
 COSTLY = """
-ga g { genes { x = real(0, 1, size = 4) }, minimize = simulate(x), generations = 4 }
+param length = 1
+ga answer {
+  genes { x = real(0, 1, size = 4) }
+  minimize = simulate(x), generations = 5 * length - 1
+}
 """
 SWEEP = """
+param length = 1
 ga g { genes { x = real(-5, 5, size = 30) }, minimize = sum(x ^ 2), generations = 9000 }
-experiment sweep { block = g, vary { population = [190, 200, 210, 220] }, repeats = 6 }
+experiment sweep { block = g, vary { population = [190, 200, 210, 220] }, repeats = 6 * length }
+let answer = { fitness = sweep.runs.fitness }
 """
 LONG = """
 ga g {
@@ -29,7 +36,7 @@ ga g {
 
 
 def simulate(x: np.ndarray) -> float:
-    """About 50 ms of plain Python."""
+    """Some 30 ms of plain Python."""
     return float(x @ x) + 0 * sum(n * n for n in range(1_000_000))
 
 
@@ -42,24 +49,21 @@ def bench_cached_rerun() -> Iterator[Row]:
     yield Bound("Cached rerun of the tour over `mlw check`", rerun / check, 1.3, note=note)
 
 
+def _answer(source: str, length: int, jobs: int) -> object:
+    given = {"params": {"length": length}, "functions": {"simulate": simulate}}
+    return mlw.run_source(source, only=["answer"], jobs=jobs, **given).to_dict()
+
+
 def bench_workers() -> Iterator[Row]:
-    # One process is timed with its kernels loaded. Workers have to load their own.
+    """Workers are started inside the timed run, which a short job feels more."""
     mlw.run_source(COSTLY, functions={"simulate": np.sum})
-    for work, source, name, answer in [
-        ("Costly fitness", COSTLY, "g", lambda run: run["g"].fitness),
-        ("Sweep of 24 GA runs", SWEEP, "sweep", lambda run: run["sweep"].runs["fitness"].to_list()),
-    ]:
-
-        def run(jobs: int, source: str = source, name: str = name) -> mlw.Run:
-            return mlw.run_source(source, functions={"simulate": simulate}, only=[name], jobs=jobs)
-
-        one, serial = best_of(lambda: run(1), 2, warm=False)
-        two, pooled = best_of(lambda: run(2), 2, warm=False)
-        same = answer(serial) == answer(pooled)
-        quality = "the same result" if same else "different results"
-        yield Ratio(
-            f"{work} on 2 workers, with their start", "1 process", two, one, 1.7, quality, same
-        )
+    for work, source in [("Costly fitness", COSTLY), ("A sweep of GA runs", SWEEP)]:
+        for job, length in [("short", 1), ("long", 4)]:
+            one, serial = best_of(partial(_answer, source, length, 1), 1, warm=False)
+            two, pooled = best_of(partial(_answer, source, length, 2), 1, warm=False)
+            quality = "the same result" if serial == pooled else "different results"
+            title = f"{work} on 2 workers, {job} job"
+            yield Ratio(title, "1 process", two, one, 1.7, quality, serial == pooled)
 
 
 def bench_checkpoints() -> Iterator[Row]:

@@ -46,8 +46,8 @@ def bench_csv() -> Iterator[Row]:
         path = Path(folder, "mixed.csv")
         frame.write_csv(path)
         source = f'dataset rows {{ path = "{path.as_posix()}" }}'
-        ours, table = best_of(lambda: mlw.run_source(source)["rows"])
-        theirs, _ = best_of(lambda: pd.read_csv(path))
+        ours, table = best_of(lambda: mlw.run_source(source)["rows"], 10)
+        theirs, _ = best_of(lambda: pd.read_csv(path), 10)
         same = table.equals(frame)
         quality = "every value as written" if same else "values differ"
         yield Ratio(
