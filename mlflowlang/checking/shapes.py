@@ -24,6 +24,7 @@ class Shape:
     text: bool = False
     operator: str | None = None
     """The kind of operator."""
+    named_by_text: bool = False
     items: "Shape | None" = None
     values: "Shape | None" = None
     options: type[Options] | None = None
@@ -80,7 +81,7 @@ def _shape(annotation: Any) -> Shape:
         elif origin is dict:
             shape.values = _shape(arguments[1]) if arguments else ANY
         elif isinstance(origin, type) and issubclass(origin, Operator):
-            shape.operator = origin.kind
+            shape.operator, shape.named_by_text = origin.kind, origin.named_by_text
         elif isinstance(origin, type) and issubclass(origin, Options):
             shape.options = origin
         shape.formula |= origin is Formula

@@ -15,7 +15,6 @@ from mlflowlang.expressions.values import UNKNOWN, list_of
 from mlflowlang.sdk.blocks import BlockRef
 from mlflowlang.sdk.options import Options
 from mlflowlang.sdk.registry import Registry
-from mlflowlang.sdk.transfer import Transfer
 from mlflowlang.syntax.nodes import Entry
 
 M = TypeVar("M", bound=Options)
@@ -105,8 +104,8 @@ class Validation:
                 return value.as_table()
             case BlockRef() if not value.is_ready():
                 return UNKNOWN
-            case str() if shape.operator == Transfer.kind:
-                return self.registry.require(Transfer.kind, value)()
+            case str() if shape.operator and shape.named_by_text:
+                return self.registry.require(shape.operator, value)()
             case OperatorCall() if shape.operator:
                 return self._operator(value, shape.operator)
             case OperatorCall() if not is_known(value):

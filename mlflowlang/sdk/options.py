@@ -35,6 +35,8 @@ class Operator(Options):
     """
 
     kind: ClassVar[str]
+    named_by_text: ClassVar[bool] = False
+    """Set on a contract whose operators are also written as text: `transfer = "tanh"`."""
 
 
 def column_of(option: str) -> Any:

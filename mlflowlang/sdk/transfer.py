@@ -14,6 +14,7 @@ class Transfer(Operator):
     """
 
     kind = "transfer"
+    named_by_text = True
     has_slope: ClassVar[bool] = True
     """False for a threshold, whose slope is 0 wherever it has one. No gradient passes through."""
     levels: ClassVar[tuple[float, float]] = (0.0, 1.0)
