@@ -12,14 +12,19 @@ from mlflowlang.cli import common
 def opened(file: Path, block: str, **options: Any) -> Any:
     """Run only that `cbr` block of the workflow, and give its fitted model."""
     from mlflowlang.diagnostics import Problem, WorkflowError, suggest
-    from mlflowlang.engine.session import Session, execute
+    from mlflowlang.engine.run import Run
+    from mlflowlang.engine.session import Session
 
     def run_block(request: Any) -> Any:
-        statements = Session(request).plan.statements.items()
+        try:
+            session = Session(request)
+        except Problem as problem:
+            return Run.refused(request, problem)
+        statements = session.plan.statements.items()
         reasoners = [name for name, s in statements if s.type and s.type.name == "cbr"]
         if block not in reasoners:
             raise Problem(f'"{file}" has no reasoner `{block}`', suggest(block, reasoners))
-        return execute(request)
+        return session.execute(None, None)
 
     run = common.on_file(run_block, file, only=[block], **options)
     if any(found.severity == "error" for found in run.diagnostics):

@@ -142,3 +142,10 @@ def test_add_says_which_columns_it_leaves_out(doctor, cli):
     done = cli("cases", "flow.mlw", "doctor", "add", "page=torn", "fault=staple", "weather=wet")
     assert done.stdout == "retained as case learned-1\n"
     assert 'no column "weather"' in done.stderr
+
+
+def test_a_syntax_error_is_shown_at_its_line(cli, folder):
+    (folder / "bad.mlw").write_text("cbr c { data = [")
+    done = cli("cases", "bad.mlw", "c")
+    assert done.exit_code == 2
+    assert "bad.mlw:1:16" in done.stderr
