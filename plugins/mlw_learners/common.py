@@ -34,6 +34,7 @@ def softmax(log_scores: Array) -> Array:
 
 def each_feature(work: Callable[[mlw.Variable], T], rows: mlw.Rows) -> list[T]:
     features = rows.schema.features
-    if len(rows) * len(features) < 5 * FEWEST_CELLS_FOR_THREADS:
+    # Each feature is a task, and short ones would only contend for the GIL.
+    if len(rows) < 10_000 or len(rows) * len(features) < 5 * FEWEST_CELLS_FOR_THREADS:
         return list(map(work, features))
     return mlw.current_context().in_threads(work, features)
