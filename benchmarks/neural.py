@@ -13,6 +13,7 @@ import polars as pl
 
 import mlflowlang as mlw
 from benchmarks.measuring import Bound, Ratio, Row, best_of, peak_growth
+from benchmarks.trees import _frame
 
 _RUNS = 20
 _NEAT = {
@@ -38,10 +39,6 @@ _NEAT = {
     "DefaultStagnation": "species_fitness_func=max max_stagnation=20 species_elitism=2",
     "DefaultReproduction": "elitism=2 survival_threshold=0.2 min_species_size=2",
 }
-
-
-def _frame(x: Any, **more: Any) -> pl.DataFrame:
-    return pl.DataFrame({f"x{i}": column.copy() for i, column in enumerate(x.T)} | more)
 
 
 def _parity(bits: int) -> pl.DataFrame:

@@ -27,8 +27,9 @@ def _problem(rows: int) -> tuple[Any, Any]:
     return make_classification(rows, 20, n_informative=10, n_classes=3, random_state=0)
 
 
-def _frame(x: Any, y: Any) -> pl.DataFrame:
-    return pl.DataFrame({f"x{i}": column.copy() for i, column in enumerate(x.T)} | {"y": y})
+def _frame(x: Any, y: Any = None) -> pl.DataFrame:
+    columns = {f"x{i}": column.copy() for i, column in enumerate(x.T)}
+    return pl.DataFrame(columns if y is None else columns | {"y": y})
 
 
 def _peer() -> Any:

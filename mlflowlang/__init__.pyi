@@ -88,14 +88,11 @@ from .sdk.views import (
     Wheel as Wheel,
 )
 from .sdk.wrapper import Wrapper as Wrapper
+from .tables.coding import MISSING as MISSING
 from .tables.columns import Array as Array
-from .tables.reading import (
-    ColumnType as ColumnType,
-    RawTable as RawTable,
-    Reading as Reading,
-    as_utf8 as as_utf8,
-    read_rows as read_rows,
-)
+from .tables.decoding import as_utf8 as as_utf8
+from .tables.options import ColumnType as ColumnType, RawTable as RawTable, Reading as Reading
+from .tables.reading import read_rows as read_rows
 from .tables.rows import Rows as Rows, Scaler as Scaler, is_floats as is_floats
 from .tables.schema import (
     UNSEEN as UNSEEN,
@@ -105,7 +102,7 @@ from .tables.schema import (
     default_features as default_features,
     feature_variable as feature_variable,
 )
-from .tables.table import MISSING as MISSING, Recipe as Recipe, Table as Table
+from .tables.table import Recipe as Recipe, Table as Table
 from .tables.writing import DEFUSED_FORMULA as DEFUSED_FORMULA
 
 __version__: str

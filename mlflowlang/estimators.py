@@ -18,10 +18,10 @@ from sklearn.utils.validation import (
 from mlflowlang.diagnostics import user_facing
 from mlflowlang.engine.extraction import Extracted
 from mlflowlang.engine.request import Request, read_source, source_of
+from mlflowlang.tables.coding import MISSING
 from mlflowlang.tables.columns import Array
 from mlflowlang.tables.reading import read_rows
 from mlflowlang.tables.schema import UNSEEN, Task
-from mlflowlang.tables.table import MISSING
 
 _GROUPS = ("params", "options")
 _AS_THEY_COME = {"dtype": None, "ensure_all_finite": False}

@@ -17,7 +17,8 @@ from mlflowlang.diagnostics import OptionPath, Problem
 from mlflowlang.sdk.events import Bus, Event, Progress
 from mlflowlang.sdk.loading import load_registry
 from mlflowlang.sdk.registry import Registry
-from mlflowlang.tables.reading import Loaded, Reading, read_file
+from mlflowlang.tables.options import Reading
+from mlflowlang.tables.reading import Loaded, read_file
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -11,7 +11,8 @@ from mlflowlang.diagnostics import Problem, did_you_mean, user_facing
 from mlflowlang.expressions.values import EachRow, as_objects
 from mlflowlang.sdk.breaches import breach
 from mlflowlang.tables.columns import LOGIC, Array, match_name, to_array
-from mlflowlang.tables.reading import Reading, read_rows
+from mlflowlang.tables.options import Reading
+from mlflowlang.tables.reading import read_rows
 from mlflowlang.tables.rows import Rows
 from mlflowlang.tables.schema import Schema, Variable
 from mlflowlang.tables.table import Recipe, Table

@@ -11,7 +11,7 @@ from mlflowlang.expressions.functions import Function
 from mlflowlang.sdk.blocks import Block
 from mlflowlang.sdk.events import Subscriber
 from mlflowlang.sdk.options import Operator
-from mlflowlang.tables.reading import RawTable, Reader, Reading
+from mlflowlang.tables.options import RawTable, Reader, Reading
 
 BLOCK, FUNCTION, READER = "block", "function", "reader"
 """Every other kind in the registry is a kind of operator."""

@@ -27,7 +27,7 @@ from mlflowlang.sdk.loading import version
 from mlflowlang.sdk.options import Operator, Options
 from mlflowlang.sdk.registry import BLOCK, FUNCTION, Registry
 from mlflowlang.tables.columns import Array, objects
-from mlflowlang.tables.reading import Reading
+from mlflowlang.tables.options import Reading
 from mlflowlang.tables.rows import Scaler
 from mlflowlang.tables.schema import Schema, Variable
 from mlflowlang.tables.table import Recipe, Table

@@ -23,14 +23,15 @@ def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
     """Each row's position among the sorted distinct values, and those values."""
     if series.dtype == pl.String and len(series) >= MANY_ROWS:
         # A sample usually has every category, which saves a pass to find them.
-        distinct = _sample(series).unique().drop_nulls().sort()
+        sample = _sample(series)
+        distinct = sample.unique().drop_nulls().sort()
         if 0 < len(distinct) < _SAMPLE // 2:
             codes, rare = _by_hash(series, distinct)
             if not len(rare):
                 return codes, distinct
             codes[rare] = len(distinct) + np.arange(len(rare))
             return _recoded(codes, pl.concat([distinct, series.gather(rare)]))
-        if not _repeats(_sample(series)):
+        if not _repeats(sample):
             return _ranked(series)
     elif series.dtype == pl.Int64 and len(series) >= MANY_ROWS and not series.has_nulls():
         numbers = series.to_numpy()

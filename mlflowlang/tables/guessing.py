@@ -264,17 +264,19 @@ class _Column:
 
     def _ask_about_marks(self, chosen: pl.Series, mixed: bool) -> Doubt:
         if mixed:
-            hint = f'write them all one way, or keep them with types {{ {self.key} = "text" }}'
-            return self._doubt(chosen, "has another decimal mark than the rest", hint)
+            return self._mixed(chosen, "has another decimal mark than the rest")
         hint = 'say which is the decimal mark: decimal = "." or decimal = ","'
         return self._doubt(chosen, "could have decimals or thousands", hint)
 
     def _ask_about_order(self, chosen: pl.Series, mixed: bool) -> Doubt:
         if mixed:
-            hint = f'write them all one way, or keep them with types {{ {self.key} = "text" }}'
-            return self._doubt(chosen, "has its day and month in another order than the rest", hint)
+            return self._mixed(chosen, "has its day and month in another order than the rest")
         hint = 'say which: date_format = "%d/%m/%Y" or date_format = "%m/%d/%Y"'
         return self._doubt(chosen, "could have the day or the month first", hint)
+
+    def _mixed(self, chosen: pl.Series, predicate: str) -> Doubt:
+        hint = f'write them all one way, or keep them with types {{ {self.key} = "text" }}'
+        return self._doubt(chosen, predicate, hint)
 
     def _stray(self, parsed: pl.Series, what: str) -> Doubt:
         unread = self._unread(parsed)

@@ -11,21 +11,10 @@ import polars as pl
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.limits import reserve, size_text
 from mlflowlang.tables.column_types import typed_table
-from mlflowlang.tables.decoding import as_utf8
 from mlflowlang.tables.frames import columns_of
-from mlflowlang.tables.options import ColumnType, RawTable, Reader, Reading
+from mlflowlang.tables.options import RawTable, Reader, Reading
 from mlflowlang.tables.table import Table
 
-__all__ = [
-    "ColumnType",
-    "Loaded",
-    "RawTable",
-    "Reader",
-    "Reading",
-    "as_utf8",
-    "read_file",
-    "read_rows",
-]
 _GROWTH = 3
 """The least memory that reading takes, over the file's size. Readers reserve any more."""
 _NO_FRAME = pl.DataFrame()

@@ -8,9 +8,10 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.limits import reserve
+from mlflowlang.tables.coding import MISSING
 from mlflowlang.tables.columns import Array
 from mlflowlang.tables.schema import Schema, Variable
-from mlflowlang.tables.table import MISSING, Table
+from mlflowlang.tables.table import Table
 
 
 class Rows:

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from mlflowlang.diagnostics import Problem
+from mlflowlang.tables.coding import MISSING, encode
 from mlflowlang.tables.column_types import convert
 from mlflowlang.tables.columns import Array, kind_of
-from mlflowlang.tables.reading import ColumnType
-from mlflowlang.tables.table import MISSING, Table, encode
+from mlflowlang.tables.options import ColumnType
+from mlflowlang.tables.table import Table
 
 Task = Literal["classify", "regress"]
 UNSEEN = -2

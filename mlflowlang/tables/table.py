@@ -9,14 +9,13 @@ import numpy as np
 import polars as pl
 
 from mlflowlang.diagnostics import Problem, suggest
-from mlflowlang.tables.coding import MISSING, encode, factorise
+from mlflowlang.tables.coding import factorise
 from mlflowlang.tables.columns import Array, Kind, kind_of, match_name, to_array, to_series
 
 if TYPE_CHECKING:
     from mlflowlang.expressions.formula import Formula
     from mlflowlang.tables.options import Reading
 
-__all__ = ["MISSING", "Recipe", "Table", "encode"]
 T = TypeVar("T")
 
 
