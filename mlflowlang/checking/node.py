@@ -203,9 +203,11 @@ class Node(BlockRef):
         return UNKNOWN if result is None else from_python(result[name])
 
 
-def formulas_in(value: Any) -> Iterator[Formula]:
+def formulas_in(value: Any, *, unnamed_blocks: bool = False) -> Iterator[Formula]:
+    if unnamed_blocks and isinstance(value, Node) and not value.named:
+        value = value.values
     if isinstance(value, Formula):
         yield value
     elif isinstance(value, Mapping | list):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from formulas_in(item)
+            yield from formulas_in(item, unnamed_blocks=unnamed_blocks)

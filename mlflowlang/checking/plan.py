@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mlflowlang.checking.calls import resolve_call
-from mlflowlang.checking.node import Node
+from mlflowlang.checking.node import Node, formulas_in
 from mlflowlang.checking.shapes import Shape
 from mlflowlang.checking.validation import is_known
 from mlflowlang.checking.written import TEXT, compile_entries
@@ -133,6 +133,12 @@ class Plan:
             finally:
                 self._open.pop()
         return self.values[name]
+
+    def forget(self) -> None:
+        """Keep only the values that formulas name, since a model may yet evaluate those."""
+        written = [v.values if isinstance(v, Node) else v for v in self.values.values()]
+        used = {name for found in formulas_in(written, unnamed_blocks=True) for name in found.uses}
+        self.values = {name: value for name, value in self.values.items() if name in used}
 
     def reference(self, name: nodes.Name, local_names: Set[str], kind: str | None) -> Step:
         text = name.name

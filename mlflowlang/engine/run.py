@@ -77,6 +77,10 @@ class Run:
         """What was written to the output folder."""
         self._refusal: list[Diagnostic] = []
 
+    def __del__(self) -> None:
+        if self.session:
+            self.session.release()
+
     @classmethod
     def refused(cls, request: Request, problem: Problem) -> Self:
         run = cls(request, None)

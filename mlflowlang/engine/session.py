@@ -1,5 +1,6 @@
 """One run: check the workflow, then compute its statements in dependency order."""
 
+import dataclasses
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -110,6 +111,19 @@ class Session:
         except Problem as problem:
             run.fail(problem)
         return run
+
+    def release(self) -> None:
+        """Let go of the tables and results.
+
+        A plan and its blocks refer to each other, so these would otherwise wait for the garbage
+        collector, which counts objects and not their size.
+        """
+        self.plan.forget()
+        self.request = dataclasses.replace(self.request, data={})
+        self.host.files, self.host.supplied = {}, {}
+        computer = self.computer
+        computer.outcomes, computer.prepared, computer.checkpoints = {}, [], None
+        computer.keys = Keys(self.plan)
 
     def _warn(self, problem: Problem) -> None:
         self.plan.report(problem, "warning")

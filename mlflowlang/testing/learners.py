@@ -75,7 +75,7 @@ class _Subject:
             on_event=self.events.append,
         )
         assert run.session
-        self.session = run.session
+        self.session, self._run = run.session, run  # The run keeps its session's values.
         self.node: Node = run.values["it"]
         self.learner = learner_of(self.node)
         self.rows = self.learner.rows

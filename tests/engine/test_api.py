@@ -1,3 +1,5 @@
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -22,6 +24,32 @@ def test_data_goes_in_and_predictions_come_out(data):
     assert isinstance(predicted, np.ndarray)
     assert predicted.tolist() == ROWS["kind"]
     assert run["d"].to_dict(as_series=False) == ROWS
+
+
+def test_dropping_a_run_frees_its_tables_without_the_garbage_collector():
+    gc.disable()
+    try:
+        sizes = np.array(ROWS["size"])
+        source = TREE + 'dataset d {}\ntree u { data = d, target = "kind" }'
+        run = mlw.run_source(source, data={"d": {**ROWS, "size": sizes}})
+        tables = [section.result.table for section in run.sections if section.type == "dataset"]
+        watched = [weakref.ref(each) for each in (sizes, *tables)]
+        del run, tables, sizes
+        assert [each() for each in watched] == [None] * 3
+    finally:
+        gc.enable()
+
+
+def test_a_model_outlives_its_run_and_the_files_that_its_formulas_use(folder):
+    (folder / "steps.csv").write_text("step\n2\n3\n")
+    source = """
+    dataset steps { path = "steps.csv" }
+    dataset d { derive { scaled = row.size * sum(steps.step) }, drop = ["size"] }
+    tree t { data = d, target = "kind" }
+    """
+    predict = mlw.run_source(source, data={"d": ROWS})["t"].predict
+    (folder / "steps.csv").unlink()
+    assert predict({"size": [2, 8]}).tolist() == ["s", "l"]
 
 
 def test_an_embedded_run_prints_and_writes_nothing(folder, capfd):
