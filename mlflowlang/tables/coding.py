@@ -1,12 +1,16 @@
 """A column as its distinct values, and each row's position among them."""
 
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from mlflowlang.tables.columns import Array, to_series
 
+T = TypeVar("T")
 MISSING = -1
 """The code of a missing category."""
 MANY_ROWS = 20_000
@@ -17,6 +21,14 @@ _SAMPLE = 2_000
 _SLOT_BITS = 18
 _SLOTS = 1 << 14
 _CACHED_ROWS = 1 << 17
+
+
+def map_columns(work: Callable[..., T], rows: int, *columns: Iterable[Any]) -> list[T]:
+    """`map`, in threads if the columns are long."""
+    if rows < 5 * MANY_ROWS:
+        return list(map(work, *columns))
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(work, *columns))
 
 
 def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
@@ -31,7 +43,7 @@ def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
                 return codes, distinct
             codes[rare] = len(distinct) + np.arange(len(rare))
             return _recoded(codes, pl.concat([distinct, series.gather(rare)]))
-        if not _repeats(sample):
+        if _distinct_share(series) > 0.3:
             return _ranked(series)
     elif series.dtype == pl.Int64 and len(series) >= MANY_ROWS and not series.has_nulls():
         numbers = series.to_numpy()
@@ -46,9 +58,9 @@ def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
 
 def _by_hash(series: pl.Series, known: pl.Series) -> tuple[Array, Array]:
     """Each text's position in `known`, by its 64-bit hash, and the rows that this did not place."""
-    own = known.hash().to_numpy().view(np.int64)
+    own = known.extend_constant(None, 1).hash().to_numpy().view(np.int64)
     slot_codes, slot_hashes = np.zeros(_SLOTS, np.int32), ~np.arange(_SLOTS)
-    slot_codes[own % _SLOTS], slot_hashes[own % _SLOTS] = np.arange(len(known)), own
+    slot_codes[own % _SLOTS], slot_hashes[own % _SLOTS] = [*range(len(known)), MISSING], own
     codes, others = np.empty(len(series), np.int32), []
     for start in range(0, len(series), _CACHED_ROWS):
         hashes = series.slice(start, _CACHED_ROWS).hash().to_numpy().view(np.int64)
@@ -86,7 +98,7 @@ class Cells:
         self.column = column
         self.coded = coded
         """The result of `factorise`, if it is known."""
-        if coded is None and len(column) >= MANY_ROWS and _repeats(_sample(column)):
+        if coded is None and len(column) >= MANY_ROWS and _repeats(column):
             self.coded = factorise(column)
         if self.coded:
             self.words = self.coded[1]
@@ -178,8 +190,13 @@ def _gathered(values: pl.Series, codes: Array) -> pl.Series:
 
 
 def _sample(series: pl.Series) -> pl.Series:
-    return series.gather(np.arange(0, len(series), len(series) // _SAMPLE))
+    return series.gather(pl.int_range(0, len(series), len(series) // _SAMPLE, eager=True))
 
 
-def _repeats(sample: pl.Series) -> bool:
-    return sample.n_unique() < len(sample) // 2
+def _repeats(series: pl.Series) -> bool:
+    """Whether coding the column costs less than working on every row."""
+    return _sample(series).n_unique() < _SAMPLE // 2 or _distinct_share(series) < 0.02
+
+
+def _distinct_share(series: pl.Series) -> float:
+    return cast(int, series.approx_n_unique()) / len(series)

@@ -9,7 +9,7 @@ import polars as pl
 
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.tables import dates
-from mlflowlang.tables.coding import Cells
+from mlflowlang.tables.coding import MANY_ROWS, Cells, map_columns
 from mlflowlang.tables.columns import kind_of, match_name, to_series
 from mlflowlang.tables.guessing import Doubt, Guess, guess
 from mlflowlang.tables.options import ColumnType, RawTable, Reading
@@ -21,6 +21,7 @@ _REMARKABLE_STYLES = {",": "numbers have a decimal comma"} | {
     order: f"dates have the {order}" for order in dates.ORDERS
 }
 _MOST_SPELLINGS = 10_000
+_FIRST_VALUES = 4_000
 
 
 def typed_table(columns: Sequence[Column], reading: Reading, raw: RawTable) -> Table:
@@ -28,12 +29,15 @@ def typed_table(columns: Sequence[Column], reading: Reading, raw: RawTable) -> T
     names = [_series(column).name for column in columns]
     forced = {**raw.types, **_forced(names, reading)}
     reading = dataclasses.replace(reading, spellings=_renamed(reading.spellings, names))
-    guesses = {}
-    for name, column in zip(names, columns, strict=True):
+
+    def guessed(name: str, column: Column) -> Guess:
         try:
-            guesses[name] = _guess(column, reading, forced.get(name))
+            return _guess(column, reading, forced.get(name))
         except Doubt as doubt:
-            guesses[name] = Guess(_series(column), doubt=doubt)
+            return Guess(_series(column), doubt=doubt)
+
+    words = max((len(column.words) for column in columns if isinstance(column, Cells)), default=0)
+    guesses = dict(zip(names, map_columns(guessed, words, names, columns), strict=True))
     shown = {found.style for found in guesses.values()} | set(raw.styles.values())
     learned = _renamed(reading.styles, names)
     for name, found in guesses.items():
@@ -161,6 +165,8 @@ def _recipe(columns: list[pl.Series], reading: Reading, styles: Mapping[str, str
 
 def _is_counter(column: pl.Series) -> bool:
     if not column.dtype.is_integer() or len(column) < 2 or column.has_nulls():
+        return False
+    if len(column) >= MANY_ROWS and column.head(_FIRST_VALUES).n_unique() < _FIRST_VALUES:
         return False
     low, high = cast(int, column.min()), cast(int, column.max())
     if high - low != len(column) - 1:

@@ -1,6 +1,7 @@
 """Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 and 31 Jan 2024, with any time."""
 
 import re
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -25,14 +26,22 @@ _LAST_SHORT_YEAR = 49
 _SERIAL_OF_1970 = 25_569
 _SERIAL_OF_2050 = 54_789
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])date($|[\W_])|^day$")
-_ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_ISO_FORMATS = (
+    "%Y-%m-%d",
+    *(f"%Y-%m-%d{mark}%H:%M:%S{fraction}" for fraction in ("", "%.f") for mark in " T"),
+)
+"""polars is several times as fast at a format of fixed length."""
+_FEW_WORDS = 200
 
 
 def parse(words: pl.Series, order: str, written_as: str | None = None) -> pl.Series:
     """The dates, and a gap for any other word. Times with an offset are given in UTC."""
-    first, *others = [written_as] if written_as else _ISO_FORMATS
-    known = by_format(words, first)
-    for other in others:
+    formats: Sequence[str] = [written_as] if written_as else _ISO_FORMATS
+    if len(words) > _FEW_WORDS:
+        sample = words.gather_every(len(words) // _FEW_WORDS)
+        formats = [each for each in formats if by_format(sample, each).count()] or formats[:1]
+    known = by_format(words, formats[0])
+    for other in formats[1:]:
         if known.null_count() > words.null_count():
             known = known.fill_null(by_format(words, other))
     if known.null_count() > words.null_count():
@@ -42,7 +51,7 @@ def parse(words: pl.Series, order: str, written_as: str | None = None) -> pl.Ser
 
 def by_format(words: pl.Series, written_as: str) -> pl.Series:
     try:
-        moments = words.str.to_datetime(written_as, time_unit="us", strict=False)
+        moments = words.str.to_datetime(written_as, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError:
         hint = 'write it like "%d/%m/%Y" or "%m/%d/%y %H:%M"'
         raise Problem(f'"{written_as}" is not a date format', hint, at="date_format") from None

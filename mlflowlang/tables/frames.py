@@ -3,7 +3,6 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import polars as pl
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.limits import reserve
-from mlflowlang.tables.coding import MANY_ROWS, cells_of_array
+from mlflowlang.tables.coding import cells_of_array, map_columns
 from mlflowlang.tables.column_types import Column, prepared
 from mlflowlang.tables.columns import to_series
 
@@ -26,10 +25,7 @@ def columns_of(data: Any) -> list[Column]:
     if len(set(map(len, cells))) > 1:
         sizes = ", ".join(f'"{n}" has {len(c)}' for n, c in zip(names, cells, strict=True))
         raise Problem(f"the columns differ in length: {sizes}")
-    if not cells or len(cells[0]) < 5 * MANY_ROWS:
-        return list(map(_column, names, cells))
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(_column, names, cells))
+    return map_columns(_column, len(cells[0]) if cells else 0, names, cells)
 
 
 def _named_cells(data: Any) -> list[tuple[Any, Any]]:

@@ -64,7 +64,8 @@ def _plain_numbers(cells: Cells, reading: Reading) -> Guess | None:
     words = cells.words
     if reading.decimal == "," or reading.date_format or not words.count():
         return None
-    if not words.str.contains(_PLAIN_NUMBER).all():
+    starts_well = len(words) <= _SHORT_LIST or words.head().str.contains(_PLAIN_NUMBER).all()
+    if not (starts_well and words.str.contains(_PLAIN_NUMBER).all()):
         return None
     if reading.missing and words.is_in(list(reading.missing)).any():
         return None

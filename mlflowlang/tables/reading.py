@@ -11,6 +11,7 @@ import polars as pl
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.limits import reserve, size_text
 from mlflowlang.tables.column_types import typed_table
+from mlflowlang.tables.decoding import not_text
 from mlflowlang.tables.frames import columns_of
 from mlflowlang.tables.options import RawTable, Reader, Reading
 from mlflowlang.tables.table import Table
@@ -52,11 +53,18 @@ def read_file(
     if not size:
         raise Problem(f"{path.name}: the file is empty")
     try:
-        raw = reader.read(path, reading)
+        raw = _raw_table(reader, path, reading)
         table = typed_table(columns_of(raw.frame), reading, raw)
     except Problem as problem:
         raise Problem(f"{path.name}: {problem.message}", problem.hint, at=problem.at) from problem
     return Loaded(table, raw.notes, fingerprint)
+
+
+def _raw_table(reader: Reader, path: Path, reading: Reading) -> RawTable:
+    try:
+        return reader.read(path, reading)
+    except UnicodeDecodeError as error:
+        raise not_text(f"{error.encoding} throughout") from None
 
 
 def read_rows(data: Any, reading: Reading) -> Table:

@@ -29,12 +29,13 @@ _MAPPED_FROM = 1 << 22
 
 def read_csv(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     content = _content(path)
-    text, notes = mlw.as_utf8(content, reading)
+    text, notes = mlw.as_utf8(content, reading, keep_mark=True)
     if re.search(rb"\r[^\n]", text[:100_000]):
         text = re.sub(rb"\r+\n|\r", b"\n", text)
     if text[-1:] == b"\x1a":  # The end-of-file mark of DOS.
         text = text[:-1]
     lines = [line.decode() for line in first_lines(text, FIRST_ROWS + (reading.header_row or 0))]
+    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     declared = _DECLARED.fullmatch(lines[0]) if lines else None
     if declared:
         lines[0] = "\n"
@@ -51,9 +52,9 @@ def read_csv(path: Path, reading: mlw.Reading) -> mlw.RawTable:
         start = number or int(bool(declared))
         frame, numbers, odd = _row_by_row(text[:], separator, header, start, ends, reading)
         skipped += odd
-    if text.find(b"'") >= 0 and re.search(mlw.DEFUSED_FORMULA.removeprefix("^").encode(), text):
-        frame = frame.with_columns(pl.col(pl.String).str.replace(mlw.DEFUSED_FORMULA, "$1"))
-        header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
+    if pl.String in frame.dtypes and text.find(b"'") >= 0:
+        frame = frame.with_columns(_undefused(c) for c in frame if c.dtype == pl.String)
+    header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
     if numbers is None:
         numbers = np.arange(number + 1, number + 1 + len(frame), dtype=np.int32)
     marks = ".," if separator == "," else ""
@@ -69,6 +70,11 @@ def _content(path: Path) -> Any:
         return path.read_bytes()
     with path.open("rb") as file:
         return mmap(file.fileno(), 0, access=ACCESS_READ)
+
+
+def _undefused(column: pl.Series) -> pl.Series:
+    is_marked = column.str.starts_with("'").any()
+    return column.str.replace(mlw.DEFUSED_FORMULA, "$1") if is_marked else column
 
 
 def _separator(lines: list[str]) -> str:
@@ -143,7 +149,9 @@ def _rows(text: bytes, separator: str, number: int, line: int) -> Iterator[tuple
     """The rows after a line, numbered on from `number`."""
     mark = re.escape(separator)
     padded = rf'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|\r?$)'
-    decoded = re.sub(padded, r"\1", text.decode(), flags=re.M) if b'" ' in text else text.decode()
+    decoded = text.decode("utf-8-sig")
+    if '" ' in decoded:
+        decoded = re.sub(padded, r"\1", decoded, flags=re.M)
     lines = islice(io.StringIO(decoded, newline=""), line, None)
     try:
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
