@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,27 @@ def _mixed(rows: int) -> pl.DataFrame:
     )
 
 
+def _files() -> Iterator[tuple[str, pl.DataFrame, dict[str, Any]]]:
+    """What each holds, its rows, and how it is written."""
+    rng, mixed = np.random.default_rng(1), _mixed(_ROWS)
+    yield "decimals, whole numbers and categories", mixed, {}
+    export = mixed.with_columns(
+        x0=pl.when(pl.Series(rng.random(_ROWS) > 0.05)).then("x0"),
+        c0=pl.Series(np.datetime64("2015-01-01") + rng.integers(3_000, size=_ROWS)),
+        c1=pl.format("ID{}", pl.int_range(_ROWS)),
+        c2=pl.Series(["Zürich", "Genève", "Bern"]).gather(rng.integers(3, size=_ROWS)),
+    )
+    written = {"quote_style": "non_numeric", "include_bom": True, "line_terminator": "\r\n"}
+    yield "an export with dates, identifiers, accents, gaps and quotes", export, written
+    words = pl.Series([f"word{code}" for code in range(200)])
+    for name, column in {
+        "only categories": lambda i: words.gather(rng.integers(3 + 10 * i, size=_ROWS)),
+        "only whole numbers": lambda i: rng.integers(10 ** (1 + i % 6), size=_ROWS),
+        "only decimals of 17 digits": lambda i: rng.normal(size=_ROWS),
+    }.items():
+        yield name, pl.DataFrame({f"x{i}": column(i) for i in range(20)}), {}
+
+
 def _first_call(setup: str, work: str) -> float:
     """The best of five new processes, imports aside."""
     script = f"{setup}\nimport timeit\nprint(timeit.timeit(lambda: {work}, number=1))"
@@ -39,29 +61,31 @@ def _first_call(setup: str, work: str) -> float:
 
 
 def bench_csv() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (name, frame, written) in enumerate(_files()):
+            path = Path(folder, "rows.csv")
+            frame.write_csv(path, **written)
+            yield from _read_csv(name, path, frame, first_read=not number)
+
+
+def _read_csv(name: str, path: Path, frame: pl.DataFrame, first_read: bool) -> Iterator[Row]:
     import pandas as pd
 
-    frame = _mixed(_ROWS)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "mixed.csv")
-        frame.write_csv(path)
-        source = f'dataset rows {{ path = "{path.as_posix()}" }}'
-        ours, table = best_of(lambda: mlw.run_source(source)["rows"], 10)
-        theirs, _ = best_of(lambda: pd.read_csv(path), 10)
-        same = table.equals(frame)
-        quality = "every value as written" if same else "values differ"
-        yield Ratio(
-            "Read a CSV of 1,000,000 × 20", "pandas.read_csv", ours, theirs, 1, quality, same
-        )
-        setup = 'import mlflowlang as mlw\nmlw.run_source("dataset d { columns { a = [1] } }")'
-        first = _first_call(setup, f"mlw.run_source({source!r})")
+    source = f'dataset rows {{ path = "{path.as_posix()}" }}'
+    ours, table = best_of(lambda: mlw.run_source(source)["rows"], 10)
+    theirs, _ = best_of(lambda: pd.read_csv(path), 10)
+    same = table.equals(frame)
+    quality = "every value as written" if same else "values differ"
+    work = f"Read a CSV of 1,000,000 × 20: {name}"
+    yield Ratio(work, "pandas.read_csv", ours, theirs, 1, quality, same)
+    setup = 'import mlflowlang as mlw\nmlw.run_source("dataset d { columns { a = [1] } }")'
+    if first_read:
+        ours = _first_call(setup, f"mlw.run_source({source!r})")
         theirs = _first_call("import pandas as pd", f"pd.read_csv({str(path)!r})")
         work = "The same, as the first read of a process"
-        yield Ratio(work, "pandas.read_csv", first, theirs, 1, quality, same)
-        peak, size = peak_growth(setup, f"mlw.run_source({source!r})"), path.stat().st_size
-        yield Bound(
-            "Peak memory of that, over the file", peak / size, 4, note=f"{size / 1e6:.0f} MB"
-        )
+        yield Ratio(work, "pandas.read_csv", ours, theirs, 1, quality, same)
+    peak, size = peak_growth(setup, f"mlw.run_source({source!r})"), path.stat().st_size
+    yield Bound("Peak memory of that, over the file", peak / size, 4, note=f"{size / 1e6:.0f} MB")
 
 
 def bench_supplied() -> Iterator[Row]:

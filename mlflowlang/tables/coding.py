@@ -190,7 +190,7 @@ def _gathered(values: pl.Series, codes: Array) -> pl.Series:
 
 
 def _sample(series: pl.Series) -> pl.Series:
-    return series.gather(pl.int_range(0, len(series), len(series) // _SAMPLE, eager=True))
+    return series.gather_every(len(series) // _SAMPLE)
 
 
 def _repeats(series: pl.Series) -> bool:

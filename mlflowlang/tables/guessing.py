@@ -64,8 +64,8 @@ def _plain_numbers(cells: Cells, reading: Reading) -> Guess | None:
     words = cells.words
     if reading.decimal == "," or reading.date_format or not words.count():
         return None
-    starts_well = len(words) <= _SHORT_LIST or words.head().str.contains(_PLAIN_NUMBER).all()
-    if not (starts_well and words.str.contains(_PLAIN_NUMBER).all()):
+    parts = [words.head(_SHORT_LIST), words] if len(words) > _SHORT_LIST else [words]
+    if not all(part.str.contains(_PLAIN_NUMBER).all() for part in parts):
         return None
     if reading.missing and words.is_in(list(reading.missing)).any():
         return None

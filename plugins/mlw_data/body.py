@@ -25,12 +25,12 @@ def named(raw: mlw.RawTable, header: Sequence[str], reading: mlw.Reading) -> mlw
     """`raw` has one column for each cell of the header, and the numbers of its rows."""
     names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in header]
     empty = _empty_rows(raw.frame)
-    notes_below = _footnotes(raw.frame, empty)
-    if inside := np.count_nonzero(np.trim_zeros(~empty, "b") == 0) if empty.any() else 0:
-        raw.notes.append(f"skipped {mlw.counted(int(inside), 'empty row')}")
-    notes_below = notes_below[~empty]
-    _keep(raw, ~empty)
-    _settle(raw, notes_below, "is a note below the table", reading)
+    if empty.any():
+        notes_below = _footnotes(raw.frame, empty)[~empty]
+        if inside := np.count_nonzero(np.trim_zeros(~empty, "b") == 0):
+            raw.notes.append(f"skipped {mlw.counted(int(inside), 'empty row')}")
+        _keep(raw, ~empty)
+        _settle(raw, notes_below, "is a note below the table", reading)
     _settle(raw, _repeats_header(raw.frame, header), "repeats the header", reading)
     _settle(raw, _totals(raw.frame), "looks like a row of totals", reading)
     columns: dict[str, pl.Series] = {}
@@ -91,6 +91,8 @@ def _blank(column: pl.Series) -> pl.Series:
 
 
 def _empty_rows(frame: pl.DataFrame) -> mlw.Array:
+    if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
+        return np.zeros(len(frame), bool)
     empty = np.ones(len(frame), bool)
     for column in sorted(frame, key=lambda column: column.dtype == pl.String):
         if not empty.any():
@@ -102,7 +104,7 @@ def _empty_rows(frame: pl.DataFrame) -> mlw.Array:
 def _footnotes(frame: pl.DataFrame, empty: mlw.Array) -> mlw.Array:
     """The last rows, if they have only a first cell and an empty row sets them apart."""
     notes = np.zeros(len(frame), bool)
-    if frame.width > 1 and empty.any():
+    if frame.width > 1:
         for position in np.flatnonzero(~empty)[: -_LAST_ROWS - 1 : -1].tolist():
             if any(_cells(frame, position)[1:]):
                 break

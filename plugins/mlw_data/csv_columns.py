@@ -11,10 +11,9 @@ import polars as pl
 
 import mlflowlang as mlw
 from mlw_data.csv_numbers import Numbers, Rows, first_numbers
-from mlw_data.csv_survey import Text, count, survey
+from mlw_data.csv_survey import Text, survey, tally
 
 _LARGE_FILE = 1 << 20
-_BYTES_PER_CELL = 16
 
 
 def first_lines(text: Text, most: int) -> list[bytes]:
@@ -28,23 +27,22 @@ def regular_columns(
     above: int,
     rows: Rows,
     reading: mlw.Reading,
+    quoted: bool,
 ) -> pl.DataFrame | None:
     """None if the rows are uneven or oddly quoted.
 
     `rows` are the first ones, from the header on, which has `above` lines over it. `source` is
-    the same text, as polars can take it without a copy.
+    the same text, as polars can take it without a copy, and `quoted` whether it has any quote.
     """
     names = [str(at) for at in range(len(rows[0]))]
     start = sum(map(len, first_lines(text, above))) or len(BOM_UTF8) * (text[:3] == BOM_UTF8)
-    if _BYTES_PER_CELL * len(names) * len(text) > _LARGE_FILE:
-        lines = count(text, start, "\n")
-        mlw.reserve(_BYTES_PER_CELL * len(names) * lines, f"{lines:,} rows of {len(names):,} cells")
     numbers = first_numbers(rows, separator, reading) if len(text) > _LARGE_FILE else Numbers()
 
     def scan(dtypes: Mapping[str, pl.DataType]) -> pl.LazyFrame:
         return pl.scan_csv(
             source,
             separator=separator,
+            quote_char='"' if quoted else None,
             skip_lines=above,
             infer_schema=False,
             new_columns=names,
@@ -54,7 +52,9 @@ def regular_columns(
         )
 
     with ThreadPoolExecutor(1) as pool:
-        surveyed = pool.submit(survey, text, start, separator, count_codes=bool(numbers.codes))
+        surveyed = pool.submit(
+            survey, text, start, separator, quotes=quoted, codes=bool(numbers.codes)
+        )
         try:
             parsed, found = numbers.parsed(scan), surveyed.result()
             if found.has_inner_quote:
@@ -65,7 +65,7 @@ def regular_columns(
     # polars fills a short row with gaps, which leaves one in the last column.
     if frame.width != len(names) or (
         frame[names[-1]].has_nulls()
-        and not _has_every_separator(text, separator, start, rows[0], frame, found.has_quote)
+        and not _has_every_separator(text, separator, start, rows[0], frame, quoted)
     ):
         return None
     return frame
@@ -74,7 +74,7 @@ def regular_columns(
 def _has_every_separator(
     text: Text, separator: str, start: int, header: Sequence[str], frame: pl.DataFrame, quoted: bool
 ) -> bool:
-    found = count(text, start, separator) - "".join(header).count(separator)
+    found = tally(text, start, separator).found - "".join(header).count(separator)
     if quoted:
         texts = (column for column in frame if column.dtype == pl.String)
         found -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in texts)

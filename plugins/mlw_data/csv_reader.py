@@ -17,12 +17,14 @@ import polars as pl
 import mlflowlang as mlw
 from mlw_data import body
 from mlw_data.csv_columns import first_lines, regular_columns
+from mlw_data.csv_survey import tally
 from mlw_data.header import FIRST_ROWS, excerpt, find_header
 
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _DECLARED = re.compile(r'"?sep=([^"\w])"?[;,\t]*\s*', re.I)
 _ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?|\d{1,3}(,\d{3})+(\.\d+)?|")
+_BYTES_PER_CELL = 16
 _BYTES_PER_LISTED_CELL = 80
 _MAPPED_FROM = 1 << 22
 
@@ -44,21 +46,26 @@ def read_csv(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     number, skipped = find_header(rows, reading)
     header = rows[number - 1] if number else [""] * len(next(filter(any, rows)))
     frame, numbers = None, None
+    height, marks = tally(text, 0, "\n", "\"'")
     if number:
+        size = _BYTES_PER_CELL * len(header) * height
+        mlw.reserve(size, f"{height:,} rows of {len(header):,} cells")
         above = ends[number - 2] if number > 1 else 0
         source = path if text is content and isinstance(text, mmap) else text[:]
-        frame = regular_columns(text, source, separator, above, rows[number - 1 :], reading)
+        frame = regular_columns(
+            text, source, separator, above, rows[number - 1 :], reading, '"' in marks
+        )
     if frame is None:
         start = number or int(bool(declared))
         frame, numbers, odd = _row_by_row(text[:], separator, header, start, ends, reading)
         skipped += odd
-    if pl.String in frame.dtypes and text.find(b"'") >= 0:
+    if "'" in marks:
         frame = frame.with_columns(_undefused(c) for c in frame if c.dtype == pl.String)
-    header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
+        header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
     if numbers is None:
         numbers = np.arange(number + 1, number + 1 + len(frame), dtype=np.int32)
-    marks = ".," if separator == "," else ""
-    raw = mlw.RawTable(frame, notes + skipped, row_numbers=numbers, english_marks=marks)
+    english = ".," if separator == "," else ""
+    raw = mlw.RawTable(frame, notes + skipped, row_numbers=numbers, english_marks=english)
     raw = body.named(raw, header, reading)
     raw.styles = {column.name: "." for column in raw.frame if column.dtype == pl.Float64}
     return raw

@@ -1,15 +1,16 @@
 """What polars does not tell about the bytes of a delimited file."""
 
+import mmap
 import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from mmap import mmap
 from typing import NamedTuple
 
 import numpy as np
 
 import mlflowlang as mlw
 
-Text = bytes | mmap
+Text = bytes | mmap.mmap
 CODE = r"^0[0-9]([^-/:]|$)"
 """A cell that `survey` counts as a code. Dates and times cannot pass for numbers."""
 _BLOCK = 1 << 18
@@ -17,42 +18,53 @@ _BLOCK = 1 << 18
 _TELEPHONE = re.compile(rb"\+\d{9}")
 
 
+class Tally(NamedTuple):
+    found: int
+    marks: frozenset[str]
+    """Those that it was asked to look for, and saw."""
+
+
 class Survey(NamedTuple):
-    has_quote: bool
     has_inner_quote: bool
     """A quote that is at neither end of a cell, nor doubled. polars may drop those."""
     codes: int
     """At least the number of cells such as 007, which polars would read as 7 if asked to."""
 
 
-def survey(text: Text, start: int, separator: str, *, count_codes: bool) -> Survey:
-    """One pass from `start` on. Counting codes takes most of its time."""
-    everything, mark = np.frombuffer(text, np.uint8), ord(separator)
-    has_quote, codes = False, 0
+def tally(text: Text, start: int, character: str, marks: str = "") -> Tally:
+    """Counts a character, several times as fast as `bytes.count`, and notes `marks` on the way."""
+    everything = np.frombuffer(text, np.uint8)
+
+    def within(first: int, last: int) -> Tally:
+        found, unseen = 0, list(marks)
+        for at in range(first, last, 2 * _BLOCK):
+            end = min(at + 2 * _BLOCK, last)
+            found += int(np.count_nonzero(everything[at:end] == ord(character)))
+            unseen = [mark for mark in unseen if text.find(mark.encode(), at, end) < 0]
+        return Tally(found, frozenset(marks).difference(unseen))
+
+    if len(text) - start < 32 * _BLOCK:
+        return within(start, len(text))
+    middle = (start + len(text)) // 2
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(within, middle, len(text))
+        front, back = within(start, middle), pending.result()
+    return Tally(front.found + back.found, front.marks | back.marks)
+
+
+def survey(text: Text, start: int, separator: str, *, quotes: bool, codes: bool) -> Survey:
+    """One pass from `start` on, for what is asked."""
+    everything, mark, found = np.frombuffer(text, np.uint8), ord(separator), 0
     for at in range(start, len(text), _BLOCK):
         end = at + _BLOCK
-        if text.find(b'"', at, end + 1) >= 0:
-            has_quote = True
-            if _has_inner_quote(everything[at : end + 2], mark):
-                return Survey(True, True, codes)
-        if count_codes:
-            codes += _leading_zeros(everything, at, mark)
-            codes += text.find(b"+", at, end) >= 0 and bool(_TELEPHONE.search(text, at, end + 9))
-    return Survey(has_quote, False, codes)
-
-
-def count(text: Text, start: int, character: str) -> int:
-    """Several times as fast as `bytes.count`."""
-    rest = np.frombuffer(text, np.uint8)[start:]
-
-    def within(share: mlw.Array) -> int:
-        blocks = (share[at : at + 2 * _BLOCK] for at in range(0, len(share), 2 * _BLOCK))
-        return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
-
-    if len(rest) < 32 * _BLOCK:
-        return within(rest)
-    with ThreadPoolExecutor(2) as pool:  # More would only wait for each other.
-        return sum(pool.map(within, np.array_split(rest, 2)))
+        if quotes and _has_inner_quote(everything[at : end + 2], mark):
+            return Survey(True, found)
+        if codes:
+            found += _leading_zeros(everything, at, mark)
+            found += text.find(b"+", at, end) >= 0 and bool(_TELEPHONE.search(text, at, end + 9))
+    if sys.platform != "win32" and isinstance(text, mmap.mmap):
+        text.madvise(mmap.MADV_DONTNEED)  # polars reads its own copy.
+    return Survey(False, found)
 
 
 def _has_inner_quote(block: mlw.Array, separator: int) -> bool:

@@ -72,9 +72,10 @@ def test_the_survey_finds_what_a_pattern_does_across_any_blocks(text, separator,
     inner = re.search(rf'[^"\n{separator}]"[^"\n{separator}]', content.decode())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(csv_survey, "_BLOCK", block)
-        found = csv_survey.survey(content, 0, separator, count_codes=True)
-        assert csv_survey.count(content * 9, 2, "\n") == (content * 9)[2:].count(b"\n")
-    assert (found.has_quote, found.has_inner_quote) == ('"' in text, bool(inner))
+        found = csv_survey.survey(content, 0, separator, quotes=True, codes=True)
+        tally = csv_survey.tally(content * 9, 2, "\n", '"a')
+    assert tally == ((content * 9)[2:].count(b"\n"), {"a", '"'} & set(content.decode()))
+    assert found.has_inner_quote == bool(inner)
     assert inner or found.codes == len(codes)
 
 
