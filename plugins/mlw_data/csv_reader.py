@@ -16,15 +16,13 @@ import polars as pl
 
 import mlflowlang as mlw
 from mlw_data import body
-from mlw_data.csv_columns import first_lines, regular_columns
-from mlw_data.csv_survey import tally
+from mlw_data.csv_columns import first_lines, regular_columns, undefused
 from mlw_data.header import FIRST_ROWS, excerpt, find_header
 
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _DECLARED = re.compile(r'"?sep=([^"\w])"?[;,\t]*\s*', re.I)
 _ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?|\d{1,3}(,\d{3})+(\.\d+)?|")
-_BYTES_PER_CELL = 16
 _BYTES_PER_LISTED_CELL = 80
 _MAPPED_FROM = 1 << 22
 
@@ -45,25 +43,17 @@ def read_csv(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     rows, ends = _first_rows(lines, separator)
     number, skipped = find_header(rows, reading)
     header = rows[number - 1] if number else [""] * len(next(filter(any, rows)))
-    frame, numbers = None, None
-    height, marks = tally(text, 0, "\n", "\"'")
-    if number:
-        size = _BYTES_PER_CELL * len(header) * height
-        mlw.reserve(size, f"{height:,} rows of {len(header):,} cells")
-        above = ends[number - 2] if number > 1 else 0
-        source = path if text is content and isinstance(text, mmap) else text[:]
-        frame = regular_columns(
-            text, source, separator, above, rows[number - 1 :], reading, '"' in marks
-        )
+    start = number or int(bool(declared))
+    above = (ends[number - 2] if number > 1 else 0) if number else start
+    source = path if text is content and isinstance(text, mmap) else text[:]
+    frame = regular_columns(text, source, separator, above, [header, *rows[start:]], reading)
+    numbers = None
     if frame is None:
-        start = number or int(bool(declared))
         frame, numbers, odd = _row_by_row(text[:], separator, header, start, ends, reading)
         skipped += odd
-    if "'" in marks:
-        frame = frame.with_columns(_undefused(c) for c in frame if c.dtype == pl.String)
-        header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
+    header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
     if numbers is None:
-        numbers = np.arange(number + 1, number + 1 + len(frame), dtype=np.int32)
+        numbers = np.arange(start + 1, start + 1 + len(frame), dtype=np.int32)
     english = ".," if separator == "," else ""
     raw = mlw.RawTable(frame, notes + skipped, row_numbers=numbers, english_marks=english)
     raw = body.named(raw, header, reading)
@@ -77,11 +67,6 @@ def _content(path: Path) -> Any:
         return path.read_bytes()
     with path.open("rb") as file:
         return mmap(file.fileno(), 0, access=ACCESS_READ)
-
-
-def _undefused(column: pl.Series) -> pl.Series:
-    is_marked = column.str.starts_with("'").any()
-    return column.str.replace(mlw.DEFUSED_FORMULA, "$1") if is_marked else column
 
 
 def _separator(lines: list[str]) -> str:
@@ -149,7 +134,7 @@ def _row_by_row(
     fault = f"has {mlw.counted(len(first), 'cell')} where the header has {named}"
     notes = body.odd_rows(ragged, fault, reading, excerpt(first)) if ragged else []
     frame = pl.DataFrame(rows, {str(at): pl.String for at in range(width)}, orient="row")
-    return frame, np.array(numbers, int), notes
+    return undefused(frame), np.array(numbers, int), notes
 
 
 def _rows(text: bytes, separator: str, number: int, line: int) -> Iterator[tuple[int, list[str]]]:

@@ -3,7 +3,7 @@
 import mmap
 import re
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -15,56 +15,50 @@ CODE = r"^0[0-9]([^-/:]|$)"
 """A cell that `survey` counts as a code. Dates and times cannot pass for numbers."""
 _BLOCK = 1 << 18
 """So many bytes, and the masks made of them, stay in a core's cache."""
+_WINDOWS, _WINDOW = 512, 512
 _TELEPHONE = re.compile(rb"\+\d{9}")
 
 
-class Tally(NamedTuple):
-    found: int
-    marks: frozenset[str]
-    """Those that it was asked to look for, and saw."""
-
-
 class Survey(NamedTuple):
+    has_quote: bool
     has_inner_quote: bool
     """A quote that is at neither end of a cell, nor doubled. polars may drop those."""
+    has_apostrophe: bool
     codes: int
     """At least the number of cells such as 007, which polars would read as 7 if asked to."""
 
 
-def tally(text: Text, start: int, character: str, marks: str = "") -> Tally:
-    """Counts a character, several times as fast as `bytes.count`, and notes `marks` on the way."""
-    everything = np.frombuffer(text, np.uint8)
-
-    def within(first: int, last: int) -> Tally:
-        found, unseen = 0, list(marks)
-        for at in range(first, last, 2 * _BLOCK):
-            end = min(at + 2 * _BLOCK, last)
-            found += int(np.count_nonzero(everything[at:end] == ord(character)))
-            unseen = [mark for mark in unseen if text.find(mark.encode(), at, end) < 0]
-        return Tally(found, frozenset(marks).difference(unseen))
-
-    if len(text) - start < 32 * _BLOCK:
-        return within(start, len(text))
-    middle = (start + len(text)) // 2
-    with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(within, middle, len(text))
-        front, back = within(start, middle), pending.result()
-    return Tally(front.found + back.found, front.marks | back.marks)
-
-
-def survey(text: Text, start: int, separator: str, *, quotes: bool, codes: bool) -> Survey:
-    """One pass from `start` on, for what is asked."""
-    everything, mark, found = np.frombuffer(text, np.uint8), ord(separator), 0
+def survey(text: Text, start: int, separator: str, *, count_codes: bool) -> Survey:
+    """One pass from `start` on. Counting codes takes most of its time."""
+    everything, mark = np.frombuffer(text, np.uint8), ord(separator)
+    has_quote = has_inner_quote = has_apostrophe = False
+    codes = 0
     for at in range(start, len(text), _BLOCK):
         end = at + _BLOCK
-        if quotes and _has_inner_quote(everything[at : end + 2], mark):
-            return Survey(True, found)
-        if codes:
-            found += _leading_zeros(everything, at, mark)
-            found += text.find(b"+", at, end) >= 0 and bool(_TELEPHONE.search(text, at, end + 9))
+        if text.find(b'"', at, end + 1) >= 0:
+            has_quote = True
+            has_inner_quote |= _has_inner_quote(everything[at : end + 2], mark)
+        has_apostrophe = has_apostrophe or text.find(b"'", at, end) >= 0
+        if count_codes:
+            codes += _leading_zeros(everything, at, mark)
+            codes += text.find(b"+", at, end) >= 0 and bool(_TELEPHONE.search(text, at, end + 9))
     if sys.platform != "win32" and isinstance(text, mmap.mmap):
         text.madvise(mmap.MADV_DONTNEED)  # polars reads its own copy.
-    return Survey(False, found)
+    return Survey(has_quote, has_inner_quote, has_apostrophe, codes)
+
+
+def count(text: Text, start: int, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    everything = np.frombuffer(text, np.uint8)
+    blocks = (everything[at : at + _BLOCK] for at in range(start, len(text), _BLOCK))
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
+
+
+def about_lines(text: Text) -> float:
+    """An estimate from random places, so that no layout of the file is always missed."""
+    places = Random().choices(range(len(text)), k=_WINDOWS)
+    seen = sum(text[at : at + _WINDOW].count(b"\n") for at in places)
+    return (seen + 1) * len(text) / (_WINDOWS * _WINDOW)
 
 
 def _has_inner_quote(block: mlw.Array, separator: int) -> bool:

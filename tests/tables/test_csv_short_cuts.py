@@ -72,11 +72,11 @@ def test_the_survey_finds_what_a_pattern_does_across_any_blocks(text, separator,
     inner = re.search(rf'[^"\n{separator}]"[^"\n{separator}]', content.decode())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(csv_survey, "_BLOCK", block)
-        found = csv_survey.survey(content, 0, separator, quotes=True, codes=True)
-        tally = csv_survey.tally(content * 9, 2, "\n", '"a')
-    assert tally == ((content * 9)[2:].count(b"\n"), {"a", '"'} & set(content.decode()))
+        found = csv_survey.survey(content, 0, separator, count_codes=True)
+        assert csv_survey.count(content, 2, "\n") == content[2:].count(b"\n")
+    assert found.has_quote == ('"' in text)
     assert found.has_inner_quote == bool(inner)
-    assert inner or found.codes == len(codes)
+    assert found.codes == len(codes)
 
 
 def test_a_code_among_numbers_is_not_hidden_by_a_column_of_codes(read):
@@ -98,10 +98,32 @@ def test_a_file_that_changes_its_encoding_after_the_sample_is_refused(refusal):
     assert "t.csv: this is not text in utf-8 throughout" in refusal(content)
 
 
-def test_a_wide_header_over_empty_lines_is_refused_before_it_is_parsed(saved):
-    source = saved(",".join(f"c{n}" for n in range(1000)) + "\n" * 100_000 + "x")
+@pytest.mark.parametrize("lines", [100_000, 2_000_000])
+def test_a_wide_header_over_empty_lines_is_refused_before_it_is_parsed(lines, saved):
+    source = saved(",".join(f"c{n}" for n in range(1000)) + "\n" * lines + "x")
     (problem,) = mlw.check_source(source, max_memory=10**8)
-    assert "100,000 rows of 1,000 cells" in problem.message
+    assert f"{lines:,} rows of 1,000 cells" in problem.message
+
+
+def test_a_file_that_only_just_fits_is_read(saved):
+    source = saved("a,b\n" + "1,2\n" * 400_000)
+    assert len(mlw.run_source(source, max_memory=13_000_000)["d"]) == 400_000
+
+
+@pytest.mark.usefixtures("either_size")
+@pytest.mark.parametrize("top", ["", "\ufeff", "\n", "\n\n", "sep=,\n", "sep=,\n\n", ",\n"])
+def test_a_file_with_no_header(top, read, refusal):
+    found = read(top + '1,\n\n2,"x,y"\n', "header_row = 0")
+    assert found == {"column_1": [1, 2], "column_2": [None, "x,y"]}
+    short = top.count("\n") + 2
+    assert f"row {short} has 1 cell" in refusal(top + "1,x\n2\n3,z\n", "header_row = 0")
+    stray = refusal(top + "1,x\nlost,y\n3,z\n", "header_row = 0")
+    assert f'row {short}, column "column_1"' in stray
+
+
+def test_a_late_quote_among_numbers(read):
+    found = read("a,b\n" + "1,0.5\n" * 200_000 + '"2","1,234.5"\n')
+    assert (found["a"][-1], found["b"][-1]) == (2, 1234.5)
 
 
 def test_a_rare_spelling_among_many_dates(read):
