@@ -148,6 +148,8 @@ class _Column:
         values = self.values
         if not forced and (values.str.contains(numbers.CODE).any() or numbers.too_long(values)):
             return None
+        if not (forced or self.reading.decimal) and numbers.are_addresses(values):
+            return None
         marks = [self.reading.decimal] if self.reading.decimal else list(numbers.MARKS)
         parsed = {marks[0]: numbers.parse(values, marks[0])}
         if not parsed[marks[0]].count() and (unit := numbers.unit_of(values)):

@@ -40,6 +40,8 @@ def read_csv(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     if declared:
         lines[0] = "\n"
     separator = reading.separator or (declared[1] if declared else _separator(lines))
+    if separator == _NO_SEPARATOR and _may_be_spaced(lines):
+        notes.append('it is read as one column; if spaces divide its cells, say separator = " "')
     rows, ends = _first_rows(lines, separator)
     number, skipped = find_header(rows, reading)
     header = rows[number - 1] if number else [""] * len(next(filter(any, rows)))
@@ -89,6 +91,12 @@ def _separator(lines: list[str]) -> str:
     scores = {separator: agreeing(separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] else _NO_SEPARATOR
+
+
+def _may_be_spaced(lines: list[str]) -> bool:
+    """Never assumed, since "Net weight" over "12 kg" looks the same."""
+    widths = {len(line.split()) for line in lines} - {0}
+    return len(widths) == 1 and widths != {1}
 
 
 def _first_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:

@@ -242,6 +242,20 @@ def test_telephone_numbers_stay_text_but_signed_numbers_do_not(read):
     assert found == {"phone": ["+441632960000", "+12025550100"], "change": [5, -3]}
 
 
+def test_network_addresses_stay_text_and_settle_no_other_column(read):
+    found = read("host,load,big\n192.168.100.200,1.234,7\n192.168.100.201,2.345,8\n")
+    assert found["host"] == ["192.168.100.200", "192.168.100.201"]
+    assert found["load"] == [1.234, 2.345]
+    assert read("a;n\nx;1.200.100.200\ny;1.200.100.900\n")["n"] == [1_200_100_200, 1_200_100_900]
+
+
+def test_the_summary_names_the_option_for_a_file_divided_by_spaces(cli, saved, read):
+    spaced = "size  kind\n12    small\n340.5 large\n"
+    Path("f.mlw").write_text(saved(spaced))
+    assert 'say separator = " "' in " ".join(cli("run", "f.mlw").output.split())
+    assert read(spaced, 'separator = " "') == {"size": [12, 340.5], "kind": ["small", "large"]}
+
+
 def test_what_comes_long_after_the_first_rows_still_counts(read, refusal):
     start = "x,n\n" + "0.25,7\n" * 500
     assert read(start + "NA,007\n") == {"x": [0.25] * 500 + [None], "n": ["7"] * 500 + ["007"]}
