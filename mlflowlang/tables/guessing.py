@@ -64,8 +64,7 @@ def _plain_numbers(cells: Cells, reading: Reading) -> Guess | None:
     words = cells.words
     if reading.decimal == "," or reading.date_format or not words.count():
         return None
-    parts = [words.head(_SHORT_LIST), words] if len(words) > _SHORT_LIST else [words]
-    if not all(part.str.contains(_PLAIN_NUMBER).all() for part in parts):
+    if not numbers.all_match(words, _PLAIN_NUMBER):
         return None
     if reading.missing and words.is_in(list(reading.missing)).any():
         return None
@@ -148,7 +147,7 @@ class _Column:
         values = self.values
         if not forced and (values.str.contains(numbers.CODE).any() or numbers.too_long(values)):
             return None
-        if not (forced or self.reading.decimal) and numbers.are_addresses(values):
+        if not (forced or self.reading.decimal) and numbers.all_match(values, numbers.ADDRESS):
             return None
         marks = [self.reading.decimal] if self.reading.decimal else list(numbers.MARKS)
         parsed = {marks[0]: numbers.parse(values, marks[0])}

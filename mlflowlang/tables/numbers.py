@@ -10,7 +10,9 @@ EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 DECIMAL_POINT = r"^-?0\.|\.([0-9][0-9]?|[0-9]{4,})$"
 """A dot that cannot separate thousands."""
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-_ADDRESS = rf"^{_OCTET}(\.{_OCTET}){{3}}$"
+ADDRESS = rf"^{_OCTET}(\.{_OCTET}){{3}}$"
+"""Such as 192.168.100.200, which could pass for a number with thousands."""
+_FIRST_WORDS = 200
 _SPACE = "[ \u00a0\u202f\u2009]"
 _CURRENCY = r"[$€£¥₹]"
 _UNIT = r"^[-+−]?\d(?:[\d.,\s]*\d)?(\s[\p{L}°][\p{L}°/²³.]{0,11}|[\p{Ll}°][\p{L}/²³]{0,3})$"
@@ -39,9 +41,10 @@ def unit_of(words: pl.Series) -> str | None:
     return units[0] if len(units) == 1 and units[0] not in _ORDINALS else None
 
 
-def are_addresses(words: pl.Series) -> bool:
-    """Whether all are like 192.168.100.200, which could pass for a number with thousands."""
-    return all(part.str.contains(_ADDRESS).all() for part in (words.head(), words))
+def all_match(words: pl.Series, pattern: str) -> bool:
+    """Most columns that do not match show it in their first words, so those are tried first."""
+    parts = [words.head(_FIRST_WORDS), words] if len(words) > _FIRST_WORDS else [words]
+    return all(part.str.contains(pattern).all() for part in parts)
 
 
 def too_long(words: pl.Series) -> bool:

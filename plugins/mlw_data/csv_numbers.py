@@ -31,8 +31,7 @@ class Numbers:
     """Columns are named by their positions."""
 
     comma_separated: bool = False
-    wholes: list[str] = field(default_factory=list)
-    decimals: list[str] = field(default_factory=list)
+    dtypes: dict[str, pl.DataType] = field(default_factory=dict)
     presumed: list[str] = field(default_factory=list)
     """The decimals that all look like 1.234, and so depend on the other columns."""
     codes: list[str] = field(default_factory=list)
@@ -42,9 +41,9 @@ class Numbers:
 
     def parsed(self, scan: Scan) -> pl.DataFrame | None:
         """The quickest way. It gives None if there is any word but one gap among the numbers."""
-        if self._dtypes() and len(self.gaps) < 2:
+        if self.dtypes and len(self.gaps) < 2:
             with suppress(pl.exceptions.PolarsError):
-                return scan(self._dtypes()).collect()
+                return scan(self.dtypes).collect()
         return None
 
     def completed(self, parsed: pl.DataFrame | None, scan: Scan, codes: int) -> pl.DataFrame:
@@ -58,14 +57,10 @@ class Numbers:
             again.update(self.presumed)
         return frame.with_columns(cells.select(again).collect()) if again else frame
 
-    def _dtypes(self) -> dict[str, pl.DataType]:
-        dtypes: dict[str, pl.DataType] = dict.fromkeys(self.wholes, pl.Int64())
-        return dtypes | dict.fromkeys(self.decimals, pl.Float64())
-
     def _cast(self, cells: pl.LazyFrame) -> pl.DataFrame:
         """Turn text into numbers as it is read. Slower than parsing them, but it cannot fail."""
         names = cells.collect_schema().names()
-        numeric = {name: dtype for name, dtype in self._dtypes().items() if name in names}
+        numeric = {name: dtype for name, dtype in self.dtypes.items() if name in names}
         if not numeric:
             return cells.collect()
         casts, doubts = [], []
@@ -84,7 +79,7 @@ class Numbers:
         return frame.select(names).with_columns(cells.select(again).collect() if again else [])
 
     def _has_decimal_point(self, frame: pl.DataFrame) -> bool:
-        clear = (frame[name] for name in self.decimals if name not in self.presumed)
+        clear = (frame[name] for name in self.dtypes if name not in self.presumed)
         if not (self.comma_separated or any(column.dtype.is_float() for column in clear)):
             return False
         texts = (column for column in frame if column.dtype == pl.String)
@@ -103,17 +98,19 @@ def first_numbers(rows: Rows, separator: str, reading: mlw.Reading) -> Numbers:
         values = cells.difference(["", *_GAPS])
         if not values or name.strip().casefold() in others:
             continue
+        column = str(at)
         if all(map(_WHOLE.fullmatch, values)):
-            found.wholes.append(str(at))
-            found.codes.append(str(at))
+            found.dtypes[column] = pl.Int64()
+            found.codes.append(column)
         elif all(map(_DECIMAL.fullmatch, values)):
-            is_clear = reading.decimal == "." or any(map(_ONLY_DECIMAL.fullmatch, values))
-            (found.decimals if is_clear else found.presumed).append(str(at))
-            found.codes += [] if any(map(_MEASURED.search, values)) else [str(at)]
+            found.dtypes[column] = pl.Float64()
+            if reading.decimal != "." and not any(map(_ONLY_DECIMAL.fullmatch, values)):
+                found.presumed.append(column)
+            if not any(map(_MEASURED.search, values)):
+                found.codes.append(column)
         else:
             continue
         found.gaps += [gap for gap in _GAPS if gap in cells and gap not in found.gaps]
-    found.decimals += found.presumed
     return found
 
 

@@ -49,13 +49,12 @@ def read_csv(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     above = (ends[number - 2] if number > 1 else 0) if number else start
     source = path if text is content and isinstance(text, mmap) else text[:]
     frame = regular_columns(text, source, separator, above, [header, *rows[start:]], reading)
-    numbers = None
     if frame is None:
         frame, numbers, odd = _row_by_row(text[:], separator, header, start, ends, reading)
         skipped += odd
-    header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
-    if numbers is None:
+    else:
         numbers = np.arange(start + 1, start + 1 + len(frame), dtype=np.int32)
+    header = [re.sub(mlw.DEFUSED_FORMULA, r"\1", name) for name in header]
     english = ".," if separator == "," else ""
     raw = mlw.RawTable(frame, notes + skipped, row_numbers=numbers, english_marks=english)
     raw = body.named(raw, header, reading)

@@ -35,9 +35,9 @@ def survey(text: Text, start: int, separator: str, *, count_codes: bool) -> Surv
     codes = 0
     for at in range(start, len(text), _BLOCK):
         end = at + _BLOCK
-        if text.find(b'"', at, end + 1) >= 0:
+        if not has_inner_quote and text.find(b'"', at, end + 1) >= 0:
             has_quote = True
-            has_inner_quote |= _has_inner_quote(everything[at : end + 2], mark)
+            has_inner_quote = _has_inner_quote(everything[at : end + 2], mark)
         has_apostrophe = has_apostrophe or text.find(b"'", at, end) >= 0
         if count_codes:
             codes += _leading_zeros(everything, at, mark)
