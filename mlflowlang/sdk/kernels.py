@@ -1,15 +1,18 @@
 """Numba, for loops that NumPy cannot express. Importing this module loads it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, overload
 
 import numba
-from numba.core import event
+from numba.core import event, sigutils
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
 from mlflowlang.expressions.functions import waves
 from mlflowlang.sdk.context import running
 from mlflowlang.sdk.events import Compiling
+from mlflowlang.sdk.kernel_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,7 +24,8 @@ def kernel(**options: Any) -> Callable[[F], F]: ...
 def kernel(function: Any = None, /, **options: Any) -> Any:
     """`numba.njit`, cached on disk, releasing the GIL and dividing as NumPy does.
 
-    Keep kernels in a module that is imported only when they are needed.
+    Keep kernels in a module that is imported only when they are needed. With `c_signature`, it
+    is `numba.cfunc` instead.
     """
     if function is None:
         return lambda function: _compile(function, options)
@@ -29,12 +33,21 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
 
 def _compile(function: Any, options: dict[str, Any]) -> Any:
-    options = {"nogil": True, "error_model": "numpy", **options}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:
-        # Neither the installation nor the user's cache folder can be written to.
-        return numba.njit(**options)(function)
+    options = {"error_model": "numpy", **options}
+    if signature := options.pop("c_signature", None):
+        callback = CFunc(function, sigutils.normalize_signature(signature), {}, dict(options))
+        _cache_on_disk(callback, function, options)
+        callback.compile()
+        return callback
+    compiled = numba.njit(**{"nogil": True, **options})(function)
+    _cache_on_disk(compiled, function, options)
+    return compiled
+
+
+def _cache_on_disk(compiled: Any, function: Any, options: dict[str, Any]) -> None:
+    # It fails where neither the installation nor the user's cache folder can be written to.
+    with suppress(RuntimeError):
+        compiled._cache = KernelCache(function, options)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
