@@ -47,6 +47,14 @@ def parse_size(text: str) -> int:
     return max(1, int(float(match[1]) * unit))
 
 
+def size_setting(variable: str, default: str) -> int:
+    """The size in an environment variable."""
+    try:
+        return parse_size(os.environ.get(variable) or default)
+    except Problem as problem:
+        raise Problem(f"{variable}: {problem.message}") from None
+
+
 def size_text(size: float) -> str:
     for unit in _UNITS:
         if size < 1000:

@@ -115,6 +115,14 @@ class Plan:
             {name: self.references.get(name, set()) for name in self.statements}
         )
 
+    def users_of_blocks(self) -> set[str]:
+        """The statements that use a block, directly or through other names."""
+        found: set[str] = set()
+        for name in self.order():
+            if any(n in found or self.statements[n].type for n in self.references.get(name, ())):
+                found.add(name)
+        return found
+
     def value(self, name: str) -> Value:
         if name in self.failed:
             raise Unavailable

@@ -17,7 +17,7 @@ def command(action: str | None) -> None:
     with common.reporting_problems():
         try:
             if action:
-                cache.trim(folder, room=-1)
+                cache.trim(cache.entries(folder), room=-1)
             used = size_text(sum(cache.entries(folder).values()))
         except OSError as error:
             raise Problem(f'cannot use the cache in "{folder}": {error.strerror}') from error

@@ -23,8 +23,6 @@ def terminal() -> Console:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = max(console.width, _WIDTH_WHEN_PIPED)
-    # Where the terminal's encoding lacks a character, that must not end the run.
-    getattr(console.file, "reconfigure", lambda errors: None)(errors="replace")
     return console
 
 
@@ -60,6 +58,8 @@ def _last_line(run: Run) -> Text:
     if run.files and run.request.out:
         remarks.append(f"{counted(len(run.files), 'file')} in {run.request.out}")
         remarks += [f"open {run.request.out / REPORT}"] if REPORT in run.files else []
+    if run.last_complete:
+        remarks.append(f"the last complete run is in {run.last_complete}")
     verdict = Text(run.verdict, f"bold {_COLOURS.get(run.status, 'red')}")
     return verdict + _text("".join(f"; {remark}" for remark in remarks), "dim")
 
@@ -71,7 +71,7 @@ def _print_section(console: Console, section: Section, explain: bool) -> None:
     console.print(heading + _text(f"  {effort}", "dim"), soft_wrap=True)
     for note in outcome.notes:
         _print_indented(console, _text(note, "dim"))
-    views = views_of(section.block.summary, section.result)
+    views = section.summary()
     views += views_of(section.block.explanation, section.result) if explain else []
     for view in views:
         print_view(console, view)

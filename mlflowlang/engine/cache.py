@@ -10,7 +10,7 @@ from typing import Any
 from mlflowlang.diagnostics import Problem
 from mlflowlang.engine.keys import SOFTWARE, Key, digest
 from mlflowlang.engine.outcome import Outcome
-from mlflowlang.limits import parse_size
+from mlflowlang.limits import size_setting
 from mlflowlang.sdk import stored
 from mlflowlang.sdk.blocks import Result
 from mlflowlang.sdk.registry import Registry
@@ -18,6 +18,8 @@ from mlflowlang.sdk.registry import Registry
 _KIND = "cache entry"
 _OURS = re.compile(r"\.?[0-9a-f]{32}\.mlwc(\..+\.draft)?")
 """The folder may be one that the user chose, so no other file in it is ever removed."""
+_FILL_AFTER_TRIM = 0.9
+"""Room is left for more entries, so that a full cache is not searched on every save."""
 
 
 def default_folder() -> Path:
@@ -29,10 +31,7 @@ def default_folder() -> Path:
 
 
 def size_bound() -> int:
-    try:
-        return parse_size(os.environ.get("MLW_CACHE_SIZE") or "1GB")
-    except Problem as problem:
-        raise Problem(f"MLW_CACHE_SIZE: {problem.message}") from None
+    return size_setting("MLW_CACHE_SIZE", "1GB")
 
 
 def entries(folder: Path) -> dict[Path, int]:
@@ -46,13 +45,15 @@ def entries(folder: Path) -> dict[Path, int]:
     return {path: found[path].st_size for path in sorted(found, key=lambda p: -found[p].st_mtime)}
 
 
-def trim(folder: Path, room: int) -> None:
-    """Remove the least recently used entries that do not fit in `room` bytes."""
-    for path, size in entries(folder).items():
-        if size > room:
+def trim(sizes: dict[Path, int], room: int) -> int:
+    """Remove those of the `entries` that do not fit in `room` bytes. Gives the size of the rest."""
+    kept = 0
+    for path, size in sizes.items():
+        if kept + size > room:
             path.unlink(missing_ok=True)
         else:
-            room -= size
+            kept += size
+    return kept
 
 
 class Cache:
@@ -66,6 +67,8 @@ class Cache:
         self.registry = registry
         self.bound = size_bound()
         self._warn = warn
+        self._size: int | None = None
+        """The folder's size when it was last measured, and what this run has added since."""
 
     def get(self, key: Key) -> Outcome | None:
         entry = None if key.unrepeatable else self._load(key.digest)
@@ -105,11 +108,22 @@ class Cache:
             os.utime(path)
         return content
 
+    def _keep_to_bound(self, added: int) -> None:
+        if self._size is not None and self._size + added <= self.bound:
+            self._size += added
+            return
+        sizes = entries(self.folder)
+        self._size = sum(sizes.values())
+        if self._size > self.bound:
+            self._size = trim(sizes, int(_FILL_AFTER_TRIM * self.bound))
+
     def _save(self, name: str, content: Any) -> None:
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            stored.save(self.folder / f"{name}.mlwc", _KIND, content, self.registry)
-            trim(self.folder, self.bound)
+            stored.save(path := self.folder / f"{name}.mlwc", _KIND, content, self.registry)
+            # Another run may have removed it already.
+            with suppress(FileNotFoundError):
+                self._keep_to_bound(path.stat().st_size)
         except OSError as error:
             message = f'cannot write the cache in "{self.folder}": {error.strerror or error}'
             self._warn(Problem(message, "set MLW_CACHE to another folder, or give --no-cache"))

@@ -1,14 +1,17 @@
 """The states of long blocks, kept beside the output folder until the run has finished."""
 
-import shutil
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mlflowlang.checking.node import Node
 from mlflowlang.diagnostics import Problem
+from mlflowlang.engine import disk
+from mlflowlang.engine.history import beside
 from mlflowlang.engine.keys import SOFTWARE, Keys, digest
 from mlflowlang.engine.request import Request
 from mlflowlang.sdk import stored
@@ -16,24 +19,31 @@ from mlflowlang.sdk import stored
 SECONDS_BETWEEN = 2.0
 _WORK_PER_SAVE = 100
 """A large state is saved less often, so that saving takes at most 1% of the time."""
+_OTHER_RUNS_KEPT = 4
 _KIND = "checkpoint"
 _RUN = "run"
 
 
 class Checkpoints:
-    """Those of one run. Making it raises a `Problem` if it is to resume a different run."""
+    """Those of one run. Making it raises a `Problem` if it is to resume a different run.
 
-    def __init__(self, folder: Path, request: Request, keys: Keys, data: list[Node]) -> None:
-        self.folder = folder
+    Runs with other params, or of other workflows, share the folder. So each file's name starts
+    with a digest of its run's identity, and ends with a block's key or, for the identity, "run".
+    """
+
+    def __init__(self, output: Path, request: Request, keys: Keys, data: list[Node]) -> None:
+        self.output = output
+        self.folder = beside(output, "checkpoints")
         self.keys = keys
         self.plan = keys.plan
         self.resuming = request.resume
         self._request = request
         self._data = data
-        self._is_ours = False
-        """Until this run has a state to save, it leaves those of an earlier one alone."""
-        if request.resume:
-            self._adopt()
+        self._has_saved = False
+        """Until this run has a state to save, it leaves those of earlier ones alone."""
+        self._used: set[Path] = set()
+        if request.resume and not self._files_of(self._name):
+            self._explain_absence()
 
     @cached_property
     def _identity(self) -> dict[str, str]:
@@ -47,9 +57,60 @@ class Checkpoints:
             **{f"the data of `{node.title}`": keys.of_result(node) for node in self._data},
         }
 
+    @cached_property
+    def _name(self) -> str:
+        return digest(self._identity)
+
     def load(self, name: str) -> Any:
-        path = self.folder / name
-        if not (self._is_ours and path.exists()):
+        return self._read(self._path(name))
+
+    def save(self, name: str, state: Any) -> None:
+        try:
+            if not self._has_saved:
+                self._prepare_folder()
+                self._write(self._path(_RUN), self._identity)
+                self._has_saved = True
+            self._write(self._path(name), state)
+        except (OSError, Problem) as error:
+            cause = getattr(error, "strerror", None) or error
+            self.plan.report(Problem(f"cannot write a checkpoint: {cause}"), "warning")
+
+    def finish(self) -> None:
+        """Remove the states of the blocks that this run has finished, and no others."""
+        if not self.folder.exists():
+            return
+        own, identity = set(self._files_of(self._name)), self._path(_RUN)
+        if not self._request.only:
+            # Other runs can still be resumed, but are no longer a reason to refuse `--resume`.
+            _remove([*own, *self.folder.glob(f"*.{_RUN}")])
+        else:
+            _remove(own if own <= self._used else self._used - {identity})
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def _path(self, name: str) -> Path:
+        path = self.folder / f"{self._name}.{name}"
+        self._used.add(path)
+        return path
+
+    def _files_of(self, run: str) -> list[Path]:
+        return list(self.folder.glob(f"{run}*"))
+
+    def _newest_first(self, pattern: str) -> list[Path]:
+        return sorted(self.folder.glob(pattern), key=lambda path: -path.stat().st_mtime_ns)
+
+    def _prepare_folder(self) -> None:
+        disk.make_folder_like(self.folder, self.output)
+        disk.sync(self.folder.parent)
+        _remove(self.folder.glob(".*"))
+        if not (self.resuming or self._request.only):
+            _remove(self._files_of(self._name))
+        runs = dict.fromkeys(path.name.partition(".")[0] for path in self._newest_first("*"))
+        for run in [run for run in runs if run != self._name][_OTHER_RUNS_KEPT:]:
+            _remove(self._files_of(run))
+
+    def _read(self, path: Path) -> Any:
+        if not path.exists():
             return None
         try:
             return stored.load(path, _KIND, self.plan.registry)
@@ -57,33 +118,30 @@ class Checkpoints:
             self.plan.report(Problem("a checkpoint is damaged, so its block restarts"), "warning")
             return None
 
-    def save(self, name: str, state: Any) -> None:
-        try:
-            if not self._is_ours:
-                self.discard()
-                self.folder.mkdir()
-                stored.save(self.folder / _RUN, _KIND, self._identity, self.plan.registry)
-                self._is_ours = True
-            stored.save(self.folder / name, _KIND, state, self.plan.registry)
-        except (OSError, Problem) as error:
-            cause = getattr(error, "strerror", None) or error
-            self.plan.report(Problem(f"cannot write a checkpoint: {cause}"), "warning")
+    def _write(self, path: Path, content: Any) -> None:
+        """The new state is safely on disk before it replaces the old one."""
+        draft = path.with_name(f".{path.name}")
+        stored.save(draft, _KIND, content, self.plan.registry)
+        disk.sync(draft)
+        os.replace(draft, path)
+        disk.sync(self.folder)
 
-    def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+    def _explain_absence(self) -> None:
+        for path in self._newest_first(f"[!.]*.{_RUN}"):
+            then = self._read(path) or self._identity
+            for part, now in self._identity.items():
+                if then.get(part) != now:
+                    message = f"cannot resume: {part} has changed since the checkpoint"
+                    hint = "undo the change, or run without --resume to start again"
+                    raise Problem(message, hint)
+        message = "there is no checkpoint to resume from, so this run starts at the beginning"
+        self.plan.report(Problem(message), "warning")
 
-    def _adopt(self) -> None:
-        self._is_ours = True
-        then = self.load(_RUN)
-        if then is None:
-            self._is_ours = False
-            message = "there is no checkpoint to resume from, so this run starts at the beginning"
-            self.plan.report(Problem(message), "warning")
-            return
-        for part, now in self._identity.items():
-            if then.get(part) != now:
-                message = f"cannot resume: {part} has changed since the checkpoint"
-                raise Problem(message, "undo the change, or run without --resume to start again")
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in list(paths):
+        with suppress(OSError):
+            path.unlink()
 
 
 class BlockCheckpoint:

@@ -1,12 +1,9 @@
 """Keys: digests of everything that a block's result depends on."""
 
 import hashlib
-import os
-import site
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +11,7 @@ import numpy as np
 import mlflowlang
 from mlflowlang.checking.node import Node
 from mlflowlang.checking.plan import Plan
+from mlflowlang.engine.sources import Code, installed_versions, package_digest, plugin_code
 from mlflowlang.expressions.formula import Formula
 from mlflowlang.expressions.values import PLAIN_TYPES
 from mlflowlang.sdk.options import Options
@@ -43,7 +41,12 @@ class Keys:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._keys: dict[Node, Key] = {}
-        self._sources: dict[str | None, str] = {}
+        # Read now, even by a run without a cache, to be as near as can be to what was imported.
+        self._code = {
+            plugin.file: plugin_code(plugin.file, is_imported=plugin.is_imported)
+            for plugin in plan.registry.plugins
+            if plugin.file and not plugin.built_in
+        }
 
     def of_block(self, node: Node) -> Key:
         if node in self._keys:
@@ -75,12 +78,10 @@ class Keys:
     @cached_property
     def software(self) -> str:
         """The engine's source, every installed version, and the listeners, which can stop work."""
-        folders = [*site.getsitepackages(), site.getusersitepackages()]
-        installed = [name for f in folders if os.path.isdir(f) for name in os.listdir(f)]
         listeners = [plugin for plugin in self.plan.registry.plugins if plugin.listener]
         return digest(
-            _source_digest(mlflowlang.__file__),
-            sorted(name for name in installed if name.endswith(".dist-info")),
+            package_digest(mlflowlang.__file__),
+            installed_versions(),
             [self._source(plugin, Key()) for plugin in listeners],
         )
 
@@ -89,9 +90,9 @@ class Keys:
             if not plugin.built_in:
                 key.unrepeatable = f"it uses `{plugin.name}`, which was given in Python"
             return plugin.name
-        if plugin.file not in self._sources:
-            self._sources[plugin.file] = _source_digest(plugin.file)
-        return self._sources[plugin.file]
+        code = self._code.get(plugin.file) or Code(package_digest(plugin.file))
+        key.unrepeatable = key.unrepeatable or code.doubt
+        return code.digest
 
     def _digest(self, value: Any, key: Key) -> str:
         """`key` is the one being made, which learns here if it is unrepeatable."""
@@ -144,10 +145,3 @@ class Keys:
                 yield self._source(plugin, key), kind == BLOCK and plan.seed
                 if kind == FUNCTION and not plugin.installed:
                     key.unrepeatable = f"it depends on the Python function `{name}`"
-
-
-def _source_digest(file: str) -> str:
-    """Of a module, or of a whole package. Versions are not enough for code being worked on."""
-    path = Path(file)
-    files = sorted(path.parent.rglob("*.py")) if path.name == "__init__.py" else [path]
-    return hashlib.sha256(b"\0".join(f.read_bytes() for f in files if f.is_file())).hexdigest()

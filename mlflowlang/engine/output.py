@@ -1,29 +1,31 @@
 """The output folder. A run writes a draft beside it, which then takes its place whole."""
 
 import json
-import os
-import shutil
+import re
 import sqlite3
+import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from mlflowlang.diagnostics import Problem
+from mlflowlang.engine import records
+from mlflowlang.engine.history import beside, history_bounds
+from mlflowlang.engine.provenance import record_of
 from mlflowlang.engine.request import Request
 from mlflowlang.engine.results import jsonable
+from mlflowlang.engine.run import Run, Section
+from mlflowlang.engine.swap import Swap
 from mlflowlang.sdk import stored
 from mlflowlang.sdk.context import Host
 from mlflowlang.sdk.events import Event, Progress
 from mlflowlang.tables.table import Table
 from mlflowlang.tables.writing import write_csv
 
-if TYPE_CHECKING:
-    from mlflowlang.engine.run import Run, Section
-
 REPORT = "report.html"
-_MANIFEST = ".mlw-files"
-"""Lists the files that a run wrote, which are the only ones that a later run may remove."""
+_HAS_DEVICE_NAMES = sys.platform == "win32"
+_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³])(?=\.)", re.IGNORECASE)
 
 
 class OutputFolder:
@@ -32,9 +34,9 @@ class OutputFolder:
         self.path = path.resolve()
         self.host = host
         self.source_file = Path(request.source.file).resolve()
-        self.draft = self._beside("draft")
-        self.previous = self._beside("previous")
-        self.checkpoints = self._beside("checkpoints")
+        self.swap = Swap(self.path)
+        self.draft = self.swap.draft
+        self.bounds = history_bounds()
         self._events: IO[str] | None = None
 
     @classmethod
@@ -52,7 +54,7 @@ class OutputFolder:
             message = f'cannot write the output folder "{folder.shown}": {error.strerror or error}'
             raise Problem(message, "it was left as it was; choose another with --out") from error
 
-    def publish(self, run: "Run") -> None:
+    def publish(self, run: Run) -> None:
         for section in run.sections:
             self._write_section(section)
         for name, value in run.values.items():
@@ -61,22 +63,23 @@ class OutputFolder:
         if run.request.report:
             self._write_report(run)
         results = json.dumps(run.to_dict(), ensure_ascii=False, indent=1)
-        (self.draft / "results.json").write_text(results + "\n", "utf-8")
+        (self.draft / records.RESULTS).write_text(results + "\n", "utf-8")
         assert self._events
         self._events.close()
         names = sorted(file.name for file in self.draft.iterdir())
-        (self.draft / _MANIFEST).write_text(json.dumps(names), "utf-8")
-        self._swap(names)
+        record = record_of(run, self.swap.history.next_number(), self.path)
+        records.write_record(self.draft, record)
+        (self.draft / records.MANIFEST).write_text(json.dumps([*names, records.RECORD]), "utf-8")
+        self.swap.sync_draft()
+        self._install(names)
         run.files = names
-
-    def _beside(self, role: str) -> Path:
-        return self.path.parent / f".{self.path.name}.{role}"
+        self._keep_history(run, record)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
         self._refuse_foreign_folder()
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with _exclusive(self._beside("lock")) as held:
+        with _exclusive(beside(self.path, "lock")) as held:
             if not held:
                 message = f'another run is writing to "{self.shown}"'
                 raise Problem(message, "wait for it, or choose another folder with --out")
@@ -84,17 +87,17 @@ class OutputFolder:
 
     @contextmanager
     def _drafting(self) -> Iterator[None]:
-        self._retire_previous()
-        self._refuse_to_replace_inputs()
-        shutil.rmtree(self.draft, ignore_errors=True)
-        self.draft.mkdir()
+        self.swap.start_draft()
         try:
+            self._refuse_to_replace_inputs()
             with (self.draft / "events.jsonl").open("w", encoding="utf-8") as self._events:
                 self.host.bus.subscribe("the event log", self._log)
                 yield
         finally:
             self.host.bus.unsubscribe(self._log)
-            shutil.rmtree(self.draft, ignore_errors=True)
+            self.swap.discard_draft()
+            with suppress(OSError):
+                self.swap.settle()
 
     def _log(self, event: Event) -> None:
         if self._events and not isinstance(event, Progress):
@@ -102,7 +105,7 @@ class OutputFolder:
 
     def _refuse_foreign_folder(self) -> None:
         is_occupied = self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir()))
-        if is_occupied and not (self.path / _MANIFEST).exists():
+        if is_occupied and not records.holds_run(self.path):
             message = f'"{self.shown}" already holds files that are not from a run'
             raise Problem(message, "give --out a new or empty folder")
         if Path.cwd().is_relative_to(self.path):
@@ -112,31 +115,31 @@ class OutputFolder:
             raise Problem(message, "give --out a folder inside it")
 
     def _refuse_to_replace_inputs(self) -> None:
-        owned = {self.path / name for name in _owned(self.path)}
+        owned = {self.path / name for name in records.run_files(self.path)}
         for path in {self.source_file, *[path for path, _ in self.host.files]} & owned:
             message = (
                 f'this run reads "{path.name}" from its own output folder, and would replace it'
             )
             raise Problem(message, "move the file, or choose another folder with --out")
 
-    def _write_section(self, section: "Section") -> None:
+    def _write_section(self, section: Section) -> None:
         result, name = section.result, section.name
-        if result.table is not None and section.block.writes_table():
+        if result.table is not None and (section.is_answer or section.block.writes_table()):
             self._write_table(name, result.table)
         for output in section.block.outputs:
             if output in result and isinstance(result[output], Table):
                 self._write_table(f"{name}.{output}", result[output])
         for suffix, text in result.files.items():
-            (self.draft / f"{name}.{suffix}").write_text(text, "utf-8")
+            self._file(f"{name}.{suffix}").write_text(text, "utf-8")
         if result.fitted:
             try:
-                stored.save(self.draft / f"{name}.mlwm", "model", result.fitted, self.host.registry)
+                stored.save(self._file(f"{name}.mlwm"), "model", result.fitted, self.host.registry)
             except Problem as problem:
                 reason = f"{name}.mlwm is not written: {problem.message}"
                 section.outcome.notes.append(reason)
-                (self.draft / f"{name}.not-saved.txt").write_text(reason + "\n", "utf-8")
+                self._file(f"{name}.not-saved.txt").write_text(reason + "\n", "utf-8")
 
-    def _write_report(self, run: "Run") -> None:
+    def _write_report(self, run: Run) -> None:
         """A fault in drawing must not cost the user the results."""
         from mlflowlang.engine.reporting import run_html
 
@@ -150,42 +153,55 @@ class OutputFolder:
             (self.draft / REPORT).write_text(html, "utf-8", errors="replace")
 
     def _write_table(self, stem: str, table: Table) -> None:
-        with (self.draft / f"{stem}.csv").open("wb") as file:
+        with self._file(f"{stem}.csv").open("wb") as file:
             write_csv(table.frame, file)
 
-    def _swap(self, names: list[str]) -> None:
-        self._refuse_to_replace_inputs()
-        if self.path.exists():
-            theirs = {file.name for file in self.path.iterdir()} - _owned(self.path) - {_MANIFEST}
-            for name in theirs.intersection(names):
-                message = f'"{name}" in "{self.shown}" is not from a run, so it cannot be replaced'
+    def _file(self, name: str) -> Path:
+        """On Windows `aux.csv` is a device, so it is written as `aux-.csv`."""
+        device = _DEVICE.match(name) if _HAS_DEVICE_NAMES else None
+        return self.draft / (name.replace(".", "-.", 1) if device else name)
+
+    def _install(self, names: list[str]) -> None:
+        """Finished work is never thrown away: if it cannot go in, it goes to the history."""
+        try:
+            self._refuse_to_replace_inputs()
+            self._refuse_to_replace_user_files(names)
+            self.swap.install_draft()
+            return
+        except Problem as problem:
+            refusal = problem
+        except OSError as error:
+            message = f'cannot replace the output folder "{self.shown}": {error.strerror or error}'
+            refusal = Problem(message, "close any program that has one of its files open")
+        kept = self._as_shown(self.swap.keep_draft())
+        self.swap.history.trim(self.bounds._replace(runs=max(1, self.bounds.runs)))
+        raise Problem(refusal.message, f'{refusal.hint}; the new results are in "{kept}"')
+
+    def _refuse_to_replace_user_files(self, names: list[str]) -> None:
+        for path in records.user_files(self.path) if self.path.exists() else []:
+            # On a disk that ignores case, the name need not be in the list to clash.
+            if path.name in names or (self.draft / path.name).exists():
+                message = (
+                    f'"{path.name}" in "{self.shown}" is not from a run, so it cannot be replaced'
+                )
                 raise Problem(message, "move it, or choose another folder with --out")
-            os.rename(self.path, self.previous)
-        os.rename(self.draft, self.path)
-        self._retire_previous()
 
-    def _retire_previous(self) -> None:
-        """Remove the last run's files, and keep any that the user put beside them.
+    def _keep_history(self, run: Run, record: records.Record) -> None:
+        """The new results are in place by now, so a failure here is only a warning."""
+        assert run.session
+        history = self.swap.history
+        try:
+            self.swap.finish()
+            history.trim(self.bounds)
+            if not record.is_complete and (last := history.last_complete(record.workflow)):
+                run.last_complete = self._as_shown(last.folder)
+        except OSError as error:
+            message = f"cannot move the last run into the history: {error.strerror or error}"
+            hint = f'it is in "{self._as_shown(self.swap.previous)}" until the next run'
+            run.session.plan.report(Problem(message, hint), "warning")
 
-        It also completes a swap that a crash cut short.
-        """
-        if not self.previous.exists():
-            return
-        if not self.path.exists():
-            os.rename(self.previous, self.path)
-            return
-        owned = _owned(self.previous) | {_MANIFEST}
-        for file in self.previous.iterdir():
-            if file.name not in owned:
-                os.rename(file, self.path / file.name)
-        shutil.rmtree(self.previous)
-
-
-def _owned(folder: Path) -> set[str]:
-    try:
-        return set(json.loads((folder / _MANIFEST).read_text("utf-8")))
-    except (FileNotFoundError, ValueError):
-        return set()
+    def _as_shown(self, path: Path) -> Path:
+        return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 @contextmanager

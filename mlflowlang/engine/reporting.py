@@ -1,10 +1,8 @@
 """Describes a run as a `Report`, and has a plugin draw it."""
 
 import os
-import platform
 import shlex
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +10,7 @@ from mlflowlang.checking.node import Node
 from mlflowlang.diagnostics import Problem
 from mlflowlang.engine.display import duration, views_of
 from mlflowlang.engine.outcome import Outcome
+from mlflowlang.engine.provenance import file_digests, versions
 from mlflowlang.engine.run import Run, Section
 from mlflowlang.expressions.values import show
 from mlflowlang.sdk.boundary import decision_boundary
@@ -22,9 +21,6 @@ from mlflowlang.syntax.highlight import highlighted
 
 if TYPE_CHECKING:
     from mlflowlang.engine.session import Session
-
-_LIBRARIES = ("numpy", "numba", "polars")
-"""Those whose version can change a result."""
 
 
 def run_html(run: Run, whole_page: bool) -> str:
@@ -63,13 +59,13 @@ def _chapter(section: Section, explain: bool) -> Chapter:
     return Chapter(
         section.name,
         section.type,
-        views_of(block.summary, result) + [fault for fault in drawn if isinstance(fault, Lines)],
+        section.summary() + [fault for fault in drawn if isinstance(fault, Lines)],
         [figure for figure in drawn if not isinstance(figure, Lines)],
         views_of(block.explanation, result) if is_traced else [],
         section.outcome.notes,
         _effort(section.outcome),
         section.unmet,
-        block.eager,
+        block.eager and not section.is_answer,
     )
 
 
@@ -83,24 +79,14 @@ def _origin(run: Run, session: "Session") -> Origin:
     plan, request = session.plan, run.request
     statements = {name: plan.statements[name] for name in plan.order()}
     params = [name for name in run.values if statements[name].keyword == "param"]
-    versions = {"Python": platform.python_version()}
-    versions |= {name: metadata.version(name) for name in ("mlflowlang", *_LIBRARIES)}
-    versions |= {
-        f"plugin {plugin.name}": plugin.origin if plugin.installed else Path(plugin.origin).name
-        for plugin in plan.registry.plugins
-        if not plugin.built_in
-    }
     return Origin(
         highlighted(request.source.text.rstrip()),
         {name: s.type.name if s.type else s.keyword for name, s in statements.items()},
         {name: sorted(plan.references.get(name, ())) for name in statements},
         _command(run),
         {"seed": str(run.seed)} | {name: show(run.values[name]) for name in params},
-        versions,
-        {
-            _relative(path, request.base): loaded.digest or ""
-            for (path, _), loaded in session.host.files.items()
-        },
+        versions(plan.registry),
+        file_digests(session.host),
     )
 
 
@@ -115,9 +101,3 @@ def _command(run: Run) -> str:
     for option, values in [("--set", settings), ("--only", request.only), ("--plugin", files)]:
         words += [word for value in values for word in (option, value)]
     return shlex.join([*words, *["--explain"] * request.explain, "--report"])
-
-
-def _relative(path: Path, base: Path) -> str:
-    """A report is for sharing, so it names no folder above the workflow's."""
-    base = base.resolve()
-    return path.relative_to(base).as_posix() if path.is_relative_to(base) else path.name

@@ -3,8 +3,10 @@
 import enum
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from mlflowlang.checking.node import Node
 from mlflowlang.diagnostics import (
     Diagnostic,
     Problem,
@@ -13,13 +15,14 @@ from mlflowlang.diagnostics import (
     suggest,
     user_facing,
 )
-from mlflowlang.engine.display import duration
+from mlflowlang.engine.display import duration, views_of
 from mlflowlang.engine.expectations import Expectation
 from mlflowlang.engine.outcome import Outcome
 from mlflowlang.engine.request import Request
 from mlflowlang.engine.results import embedded, jsonable, result_json
 from mlflowlang.expressions.values import Value
 from mlflowlang.sdk.blocks import Block, Result
+from mlflowlang.sdk.views import Listing, View
 
 if TYPE_CHECKING:
     from mlflowlang.engine.session import Session
@@ -52,6 +55,15 @@ class Section:
     type: str
     block: Block
     outcome: Outcome
+    is_answer: bool = False
+    """Whether it is a table made from what other blocks computed, and so no copy of an input."""
+
+    def summary(self) -> list[View]:
+        views, table = views_of(self.block.summary, self.result), self.result.table
+        is_listed = any(isinstance(view, Listing) for view in views)
+        if self.is_answer and table is not None and not is_listed:
+            views.append(Listing(table))
+        return views
 
     @property
     def result(self) -> Result:
@@ -75,6 +87,8 @@ class Run:
         self.expectations: list[Expectation] = []
         self.files: list[str] = []
         """What was written to the output folder."""
+        self.last_complete: Path | None = None
+        """If this run is not complete, where the workflow's last complete run now is."""
         self._refusal: list[Diagnostic] = []
 
     def __del__(self) -> None:
@@ -128,7 +142,13 @@ class Run:
             return []
         plan, outcomes = self.session.plan, self.session.computer.outcomes
         nodes = [plan.values[name] for name in self.names if name in outcomes]
-        return [Section(node.title, node.type, node.block, outcomes[node.title]) for node in nodes]
+        prepared, after_blocks = set(self.session.computer.prepared), plan.users_of_blocks()
+
+        def is_answer(node: Node) -> bool:
+            is_assembled = node.title in after_blocks and not node.block.writes_table()
+            return node.block.eager and (node not in prepared or is_assembled)
+
+        return [Section(n.title, n.type, n.block, outcomes[n.title], is_answer(n)) for n in nodes]
 
     def __contains__(self, name: str) -> bool:
         return self.session is not None and name in self.session.plan.statements

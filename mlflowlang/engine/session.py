@@ -40,7 +40,7 @@ class Session:
         workflow = parse_workflow(request.source.text)
         registry = load_registry(request.plugins, request.functions)
         bus = Bus(self._warn)
-        self.host = Host(registry, bus, request.base, request.data, digests=request.report)
+        self.host = Host(registry, bus, request.base, request.data, digests=bool(request.out))
         self.computer = Computer(self.host, complete=bool(request.out or request.cache))
         self.plan = Plan(
             request.source,
@@ -107,7 +107,7 @@ class Session:
                 if folder and (has_news or run.status != Status.INTERRUPTED):
                     folder.publish(run)
                 if self.computer.checkpoints and run.status in (Status.DONE, Status.UNMET):
-                    self.computer.checkpoints.discard()
+                    self.computer.checkpoints.finish()
         except Problem as problem:
             run.fail(problem)
         return run
@@ -147,7 +147,7 @@ class Session:
             computer.cache = Cache(place, workflow, self.plan.registry, self._warn)
         if folder:
             data = computer.prepared
-            computer.checkpoints = Checkpoints(folder.checkpoints, request, computer.keys, data)
+            computer.checkpoints = Checkpoints(folder.path, request, computer.keys, data)
 
     def _workers(self) -> "AbstractContextManager[Sender | None]":
         if self.request.jobs == 1 and not self.request.scheduler:

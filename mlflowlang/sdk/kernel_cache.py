@@ -14,7 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core import serialize, sigutils, types
+import numba
+from numba.core import serialize, sigutils
 from numba.core.caching import CompileResultCacheImpl, NullCache
 
 from mlflowlang.sdk.kernel_sources import source_digest
@@ -86,5 +87,5 @@ def _classes(arguments: Any) -> Iterator[type]:
     for argument in arguments:
         if hasattr(argument, "instance_class"):
             yield argument.instance_class
-        if isinstance(argument, types.BaseTuple):
+        if isinstance(argument, numba.types.BaseTuple):
             yield from _classes(argument.types)

@@ -27,7 +27,7 @@ def load_registry(
     for given in plugins:
         if isinstance(given, str | os.PathLike):
             path = Path(given).resolve()
-            plugin = Plugin(path.stem, os.fspath(given), file=str(path))
+            plugin = Plugin(path.stem, os.fspath(given), file=str(path), is_imported=False)
             _add(registry, plugin, partial(import_file, path))
         else:
             name = getattr(given, "__name__", type(given).__name__)

@@ -25,6 +25,8 @@ class Plugin:
     built_in: bool = False
     installed: bool = False
     file: str | None = None
+    is_imported: bool = True
+    """False for a file that was given by its path, which is loaded again when it changes."""
     failure: str | None = None
     listener: Subscriber | None = None
     draw: Callable[..., str | None] | None = None

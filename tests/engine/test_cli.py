@@ -3,7 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 from support import PENGUINS, ROOT
+
+from mlflowlang.cli import main
 
 INFEASIBLE = "ga g { genes { x = bits(2) }, maximize = sum(x), subject_to = [sum(x) > 2] }"
 TREE = PENGUINS + 'tree t { data = penguins, target = "species" }\n'
@@ -126,3 +129,19 @@ def test_commands_load_only_what_they_use(folder):
     tour = str(ROOT / "workflows" / "tour.mlw")
     assert not _modules_after("run", tour) & {"matplotlib", "jinja2", "loky", "distributed"}
     assert "numba" not in _modules_after("run", tour), "a cached run needs no kernel"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437"])
+def test_every_command_can_print_in_a_narrow_encoding(encoding, folder):
+    (folder / "表.mlw").write_text('param 表 = "Łódź"\nexpect 表 == "é"', "utf-8")
+
+    def printed(*arguments):
+        done = CliRunner(charset=encoding).invoke(main, arguments, catch_exceptions=False)
+        return done.stdout_bytes.decode(encoding)
+
+    assert "FAILED line 2: \\u8868" in printed("run", "表.mlw")
+    assert "\\u0141ód\\u017a" in printed("run", "表.mlw")
+    assert "\\u8868.mlw" in printed("runs")
+    assert "\\u8868" in printed("diff")
+    assert "\\u8868" in printed("new", "表表")
+    assert "crossover" in printed("doc", "--all")

@@ -71,6 +71,32 @@ def test_a_full_or_read_only_disk_leaves_the_last_results(method, code, folder, 
     assert sorted(os.listdir()) == [".out.lock", "out"]
 
 
+def test_a_table_made_from_a_blocks_answer_is_written_and_shown(cli, folder):
+    (folder / "f.mlw").write_text(
+        'dataset items { columns { name = ["axe", "bow"], worth = [3, -1] } }\n'
+        "ga g { genes { b = bits(2) }, maximize = sum(b * items.worth) }\n"
+        "let take = g.best.b\n"
+        "dataset answer { columns { item = items.name, take = take } }\n"
+        "dataset taken { from = answer, where = row.take }\n"
+        "dataset doubled { columns { twice = 2 * items.worth } }\n"
+    )
+    summary = cli("run", "f.mlw", "--report").stdout
+    files = contents("runs/f")
+    assert files["answer.csv"].split() == [b"item,take", b"axe,true", b"bow,false"]
+    assert files["doubled.csv"].split() == [b"twice", b"6", b"-2"]
+    assert "items.csv" not in files
+    assert (summary.count("axe"), summary.count("bow")) == (2, 1)
+    assert b">bow<" in files["report.html"]
+
+
+def test_a_block_with_the_name_of_a_windows_device(folder, monkeypatch):
+    monkeypatch.setattr("mlflowlang.engine.output._HAS_DEVICE_NAMES", True)
+    source = TREE.replace("tree t", "tree Aux") + "evaluate com1 { learner = Aux }\n"
+    files = mlw.run_source(source + "dataset auxiliary { from = penguins }", out="out").files
+    assert {"Aux-.mlwm", "com1-.folds.csv", "auxiliary.csv"} <= set(files)
+    assert not {name.partition(".")[0] for name in files} & {"Aux", "com1"}
+
+
 def test_a_crash_in_the_middle_of_the_swap_loses_nothing(folder):
     mlw.run_source(TABLE, out="out")
     (folder / "out" / "notes.txt").write_text("mine")

@@ -2,11 +2,13 @@ import json
 import os
 import re
 import shutil
+import sys
 
 import pytest
 from support import ROOT
 
 import mlflowlang as mlw
+from mlflowlang.engine import cache, sources
 
 ROWS = "x,y\n" + "".join(f"{n % 7},{'ab'[n % 7 > 2]}\n" for n in range(30))
 FLOW = """
@@ -72,6 +74,83 @@ def test_a_changed_plugin_is_noticed(rerun, folder):
     assert rerun("--plugin", "walks.py") == {"w": REUSED}
     edit(folder / "walks.py", "rng.normal()", "rng.random()")
     assert rerun("--plugin", "walks.py") == {"w": "ran again: the software changed"}
+
+
+CONSTANT = """
+import importlib, sys
+import mlflowlang as mlw
+{top}
+class Constant(mlw.Block):
+    outputs = {{"value": "It."}}
+    def run(self, context):
+        {inside}
+        return mlw.Result({{"value": V}})
+@mlw.hookimpl
+def mlw_register(registry):
+    registry.block("constant", Constant)
+"""
+
+
+@pytest.fixture
+def constant(folder, monkeypatch):
+    """Runs a plugin that gets its value from lib/kit/deep/numbers.py, through other modules."""
+    (folder / "lib/kit/deep").mkdir(parents=True)
+    (folder / "lib/helper.py").write_text("from kit import V")
+    (folder / "lib/kit/__init__.py").write_text("from .deep.numbers import V")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def restart():
+        sources._first_seen.clear()
+        for name in ("helper", "kit", "kit.deep", "kit.deep.numbers"):
+            sys.modules.pop(name, None)
+        for name in [name for name in sys.modules if name.startswith("mlw_plugin_plug_")]:
+            del sys.modules[name]
+
+    def run(value, top="", inside="", new_process=True):
+        if new_process:
+            restart()
+        (folder / "lib/kit/deep/numbers.py").write_text(f"V = {value}")
+        code = CONSTANT.format(top=top, inside=inside).replace("LIB", repr(str(folder / "lib")))
+        (folder / "plug.py").write_text(code)
+        run = mlw.run_source("constant c {}", plugins=["plug.py"], cache=True)
+        return run["c"].value, run.sections[0].outcome.cached
+
+    yield run
+    restart()
+
+
+@pytest.mark.parametrize(
+    ("top", "inside", "is_cached"),
+    [
+        ("sys.path.append(LIB); from helper import V", "", True),
+        ("sys.path.append(LIB)", "from helper import V", True),
+        ("sys.path.append(LIB)", "V = importlib.import_module('helper').V", True),
+        ("sys.path.append(LIB)", "V = importlib.import_module('HELPER'.lower()).V", False),
+        ("", "sys.path.append(LIB); from helper import V; sys.path.pop()", False),
+    ],
+)
+def test_an_edit_to_what_a_plugin_imports_is_noticed(top, inside, is_cached, constant):
+    answers = [constant(value, top, inside) for value in (1, 1, 2)]
+    assert answers == [(1, False), (1, is_cached), (2, False)]
+
+
+def test_a_program_that_still_runs_the_old_module_does_not_cache_it_as_the_new(constant):
+    top = "sys.path.append(LIB); from helper import V"
+    constant(1, top)
+    assert constant(2, top, new_process=False) == (1, False)
+    assert constant(2, top) == (2, False)
+
+
+@pytest.mark.parametrize(("bound", "most"), [("1GB", 1), ("100KB", 40)])
+def test_the_folder_is_not_searched_on_every_save(bound, most, folder, monkeypatch):
+    searches, entries = [], cache.entries
+    monkeypatch.setattr(cache, "entries", lambda path: searches.append(path) or entries(path))
+    monkeypatch.setenv("MLW_CACHE_SIZE", bound)
+    source = "\n".join(f"walk w{n} {{ steps = 1 }}" for n in range(200))
+    mlw.run_source(source, plugins=[ROOT / "tests/scale/walks.py"], cache=True)
+    assert 1 <= len(searches) <= most
+    assert sum(entries(folder.parent / "cache").values()) <= cache.size_bound()
 
 
 def test_the_clock_is_never_cached(rerun, folder):

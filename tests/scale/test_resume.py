@@ -58,6 +58,34 @@ def test_resume_refuses_a_changed_run_and_keeps_the_checkpoint(change, words, fo
     assert mlw.run_source(source, **same, out="out", resume=True).diagnostics == []
 
 
+@pytest.mark.parametrize(
+    "between",
+    [
+        {"only": ["n"]},
+        {"only": ["other"]},
+        {"only": ["other"], "seed": 1},
+        {"params": {"n": 2}},
+        {"source": "walk w {}"},
+    ],
+)
+def test_another_run_leaves_a_checkpoint_alone(between, folder, monkeypatch):
+    source, events = "param n = 1\nwalk w {}\nwalk other {}", []
+    interrupted(source, "walk.stepped", 7, plugins=[WALKS])
+    monkeypatch.setattr("mlflowlang.engine.checkpoints.SECONDS_BETWEEN", 0)
+    mlw.run_source(between.pop("source", source), **between, plugins=[WALKS], out="out")
+    mlw.run_source(source, plugins=[WALKS], out="out", resume=True, on_event=events.append)
+    assert next(event.step for event in events if event.name == "walk.stepped") == 8
+    assert not (folder / ".out.checkpoints").exists()
+
+
+def test_checkpoints_are_bounded_and_refuse_nothing_once_a_run_has_finished(folder):
+    for seed in range(8):
+        interrupted("walk w {}", "walk.stepped", 3, plugins=[WALKS], seed=seed)
+    assert len(list(folder.glob(".out.checkpoints/*.run"))) == 5
+    mlw.run_source("walk w {}", plugins=[WALKS], out="out", seed=9)
+    assert mlw.run_source("walk w {}", plugins=[WALKS], out="out", seed=9, resume=True).ok
+
+
 def test_resume_with_no_checkpoint_says_so_and_starts(folder):
     run = mlw.run_source("walk w {}", plugins=[WALKS], out="out", resume=True)
     assert run.ok

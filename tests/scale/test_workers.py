@@ -1,6 +1,10 @@
 import json
 import os
 import socket
+import subprocess
+import sys
+import threading
+from types import SimpleNamespace
 
 import pytest
 from distributed import LocalCluster
@@ -94,6 +98,18 @@ def test_a_killed_dask_worker_does_not_change_the_result(scheduler, folder):
 def test_a_killed_pool_worker_is_reported(folder):
     source = f'spread s {{ each = item, fatal = "{folder.as_posix()}/killed" }}'
     assert "a worker process died" in error_of(source, plugins=WALKS, jobs=2)
+
+
+def test_on_windows_a_worker_waits_for_its_parent_by_id(monkeypatch):
+    monkeypatch.setattr(executors, "sys", SimpleNamespace(platform="win32"))
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as parent:
+        waiting = threading.Thread(target=executors._wait_for_end, args=[parent.pid], daemon=True)
+        waiting.start()
+        waiting.join(0.1)
+        assert waiting.is_alive()
+        parent.kill()
+        waiting.join(10)
+    assert not waiting.is_alive()
 
 
 def test_an_unreachable_scheduler_is_named_and_the_last_results_stay(folder, monkeypatch):

@@ -81,13 +81,23 @@ def _follow_parent(parent: int, folder: str) -> None:
     gc.callbacks.append(_freeze_imports)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        _wait_for_end(parent)
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _wait_for_end(parent: int) -> None:
+    if sys.platform == "win32":
+        # There, an orphan keeps the id of its parent.
+        import psutil
+
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.5)
 
 
 @contextmanager
