@@ -6,5 +6,7 @@ first used, so that `import mlflowlang` costs nothing. `__init__.pyi` lists the 
 
 import lazy_loader
 
+from mlflowlang import forks  # noqa: F401  It watches for forks from now on.
+
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

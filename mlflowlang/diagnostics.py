@@ -8,7 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, wraps
+from types import FunctionType
 from typing import Any, Literal, NamedTuple, ParamSpec, Self, TypeVar
+
+from mlflowlang.forks import polars_is_stalled
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -147,17 +150,45 @@ def located(*path: str | int) -> Iterator[None]:
         raise
 
 
+def refuse_after_fork(what: str) -> None:
+    """Fail at once where `what` would wait for ever."""
+    if polars_is_stalled():
+        raise after_fork(f"{what} cannot work in a process that was forked after polars was used")
+
+
+def after_fork(message: str) -> Problem:
+    hint = (
+        'start processes with multiprocessing.get_context("spawn") or, in a server, '
+        "load nothing before the fork (in gunicorn, leave out --preload)"
+    )
+    return Problem(message, hint)
+
+
+@contextmanager
+def as_workflow_error() -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        raise WorkflowError([Diagnostic("error", problem.message, problem.hint)]) from problem
+
+
 def user_facing(function: Callable[P, T]) -> Callable[P, T]:
     """For what Python code calls outside a run: a `Problem` leaves it as a `WorkflowError`."""
 
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
         try:
+            refuse_after_fork("this call")
             return function(*arguments, **keywords)
         except Problem as problem:
             raise WorkflowError([Diagnostic("error", problem.message, problem.hint)]) from problem
 
+    vars(call)["is_user_facing"] = True
     return call
+
+
+def is_user_facing(member: object) -> bool:
+    return isinstance(member, FunctionType) and "is_user_facing" in vars(member)
 
 
 def did_you_mean(name: str, known: Iterable[str], quote: str = "`") -> str | None:

@@ -9,6 +9,7 @@ from mlflowlang.diagnostics import OptionPath, Problem
 SOURCE_CHARACTERS = 2_000_000
 BRACKET_DEPTH = 50
 EXPRESSION_DEPTH = 200
+JOBS = 1024
 _UNITS = ("bytes", "KB", "MB", "GB", "TB", "PB")
 
 memory_limit: ContextVar[int | None] = ContextVar("memory_limit", default=None)
@@ -44,7 +45,7 @@ def parse_size(text: str) -> int:
     if not match or not float(match[1]):
         raise Problem(f'write a size such as 500MB or 4GB, not "{text}"')
     unit: int = (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
-    return max(1, int(float(match[1]) * unit))
+    return max(1, int(min(float(match[1]) * unit, 2**63)))
 
 
 def size_setting(variable: str, default: str) -> int:

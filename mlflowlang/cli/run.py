@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from mlflowlang.cli import common
+from mlflowlang.limits import JOBS
 
 
 @click.command("run", cls=common.JsonAwareCommand)
@@ -25,7 +26,7 @@ from mlflowlang.cli import common
 @click.option("--explain", is_flag=True, help="Show each step of the blocks that learn in steps.")
 @click.option("--report", is_flag=True, help="Write report.html, with every figure.")
 @click.option(
-    "--jobs", type=click.IntRange(1, 1024), default=1, metavar="N", help="Use N worker processes."
+    "--jobs", type=click.IntRange(1, JOBS), default=1, metavar="N", help="Use N worker processes."
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Use the workers of a Dask cluster.")
 @click.option("--cache/--no-cache", default=True, help="Reuse the results of unchanged blocks.")

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 from mlflowlang.checking.node import Node
-from mlflowlang.diagnostics import Problem, Unavailable
+from mlflowlang.diagnostics import Problem, Unavailable, refuse_after_fork
 from mlflowlang.engine.cache import Cache
 from mlflowlang.engine.checkpoints import BlockCheckpoint, Checkpoints
 from mlflowlang.engine.keys import Keys
@@ -42,6 +42,7 @@ class Computer:
         self._jobs: dict[Node, Job] = {}
 
     def compute(self, node: Node) -> Result:
+        refuse_after_fork(node.label)
         outer = running.get()
         if not node.named and (node.inner or (outer is not None and outer.inner)):
             return self.run(node, inner=True).result

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlflowlang.checking.node import Node
-from mlflowlang.diagnostics import suggest
+from mlflowlang.diagnostics import as_workflow_error, suggest
 from mlflowlang.expressions.conversion import to_python
 from mlflowlang.expressions.values import Value, as_objects, show
 from mlflowlang.sdk.blocks import Block, Result
@@ -72,7 +72,8 @@ class Outputs:
         if name.startswith("_"):
             raise AttributeError(name)
         if name in self._names():
-            return embedded(self._result[name])
+            with as_workflow_error():
+                return embedded(self._result[name])
         if hasattr(self._result.fitted, name):
             return getattr(self._result.fitted, name)
         hint = self._reference.block.lacks(name) or suggest(name, self.__dir__())

@@ -12,8 +12,9 @@ from mlflowlang.diagnostics import (
     Problem,
     Unavailable,
     WorkflowError,
+    as_workflow_error,
+    refuse_after_fork,
     suggest,
-    user_facing,
 )
 from mlflowlang.engine.display import duration, views_of
 from mlflowlang.engine.expectations import Expectation
@@ -153,12 +154,16 @@ class Run:
     def __contains__(self, name: str) -> bool:
         return self.session is not None and name in self.session.plan.statements
 
-    @user_facing
+    @as_workflow_error()
     def __getitem__(self, name: str) -> Any:
+        if not isinstance(name, str):
+            raise TypeError(f"a run is indexed by a name, not by {type(name).__name__}")
         if self.session is None or name not in self:
             known = self.session.plan.statements if self.session else []
             raise KeyError(f"nothing is called {name!r}; {suggest(name, known)}")
         try:
+            if name not in self.session.plan.values:
+                refuse_after_fork(f"computing `{name}`")
             with self.session.active():
                 return embedded(self.session.plan.value(name))
         except Unavailable:
@@ -185,4 +190,5 @@ class Run:
     def _repr_html_(self) -> str | None:
         from mlflowlang.engine.reporting import run_html
 
+        refuse_after_fork("drawing a run")
         return run_html(self, whole_page=False) if self.session else None

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlflowlang.checking.node import Node
 from mlflowlang.checking.plan import Plan
-from mlflowlang.diagnostics import Problem, Unavailable, suggest
+from mlflowlang.diagnostics import Problem, Unavailable, refuse_after_fork, suggest
 from mlflowlang.engine.cache import Cache, default_folder
 from mlflowlang.engine.checkpoints import Checkpoints
 from mlflowlang.engine.computing import Computer
@@ -36,6 +36,7 @@ class Session:
     """Making one parses the source, and raises a `Problem` if that is impossible."""
 
     def __init__(self, request: Request) -> None:
+        refuse_after_fork("a workflow")
         self.request = request
         workflow = parse_workflow(request.source.text)
         registry = load_registry(request.plugins, request.functions)

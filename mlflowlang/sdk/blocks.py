@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
+from mlflowlang.diagnostics import refuse_after_fork
 from mlflowlang.expressions.values import BlockValue
 from mlflowlang.sdk.options import Options
 from mlflowlang.sdk.views import Facts, Figure, Listing, View
@@ -36,6 +37,7 @@ class Result:
 
     def __getitem__(self, name: str) -> Any:
         if callable(self.outputs[name]):
+            refuse_after_fork(f"computing `{name}`")
             self.outputs[name] = self.outputs[name]()
         return self.outputs[name]
 

@@ -18,6 +18,9 @@ from mlflowlang.sdk import hooks
 from mlflowlang.sdk.events import Event
 from mlflowlang.sdk.registry import FUNCTION, Plugin, Registry
 
+imported_files: list[tuple[str, bytes]] = []
+"""Each plugin file as it was imported, for another process that must know the same classes."""
+
 
 def load_registry(
     plugins: Iterable[Any] = (), functions: Mapping[str, Callable[..., Any]] | None = None
@@ -101,7 +104,10 @@ def _notify(manager: pluggy.PluginManager, event: Event) -> object:
 
 def import_file(path: Path) -> Any:
     """Import a plugin file under a name that follows its content, so that an edit is seen."""
-    content = path.read_bytes()
+    return import_source(path, path.read_bytes())
+
+
+def import_source(path: Path, content: bytes) -> Any:
     name = f"mlw_plugin_{path.stem.replace('.', '_')}_{hashlib.sha256(content).hexdigest()[:12]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
@@ -113,4 +119,5 @@ def import_file(path: Path) -> Any:
         except BaseException:
             del sys.modules[name]
             raise
+        imported_files.append((str(path), content))
     return sys.modules[name]
