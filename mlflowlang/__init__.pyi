@@ -1,5 +1,6 @@
 # The public API. `X as X` is what makes a name public, to type checkers and at run time.
 
+from . import lineage as lineage
 from .api import (
     check as check,
     check_source as check_source,
@@ -38,7 +39,7 @@ from .sdk.breaches import breach as breach
 from .sdk.checker import Checker as Checker
 from .sdk.context import Context as Context, current_context as current_context
 from .sdk.events import STOP as STOP, Event as Event
-from .sdk.fitted import Fitted as Fitted
+from .sdk.fitted import DataWarning as DataWarning, Fitted as Fitted
 from .sdk.genetics import (
     Coding as Coding,
     Crossover as Crossover,
@@ -91,10 +92,12 @@ from .sdk.wrapper import Wrapper as Wrapper
 from .tables.coding import MISSING as MISSING
 from .tables.columns import Array as Array
 from .tables.decoding import as_utf8 as as_utf8
+from .tables.lineage import Recipe as Recipe
 from .tables.options import ColumnType as ColumnType, RawTable as RawTable, Reading as Reading
 from .tables.reading import read_rows as read_rows
 from .tables.rows import Rows as Rows, Scaler as Scaler, is_floats as is_floats
 from .tables.schema import (
+    MOST_LISTED_CLASSES as MOST_LISTED_CLASSES,
     UNSEEN as UNSEEN,
     Schema as Schema,
     Variable as Variable,
@@ -102,7 +105,7 @@ from .tables.schema import (
     default_features as default_features,
     feature_variable as feature_variable,
 )
-from .tables.table import Recipe as Recipe, Table as Table
+from .tables.table import Table as Table
 from .tables.writing import DEFUSED_FORMULA as DEFUSED_FORMULA
 
 __version__: str

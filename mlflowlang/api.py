@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from mlflowlang.diagnostics import Diagnostic, Problem, Source, WorkflowError, user_facing
 from mlflowlang.engine import session
+from mlflowlang.engine.params import python_param
 from mlflowlang.engine.request import Request, read_source, source_of
 from mlflowlang.engine.run import Run, Status
 from mlflowlang.sdk import stored
@@ -78,9 +80,14 @@ def load(
     *,
     plugins: Sequence[Any] = (),
     functions: Mapping[str, Callable[..., Any]] | None = None,
+    params: Mapping[str, Any] | None = None,
 ) -> Fitted:
-    """Open a `.mlwm` model. It holds data only, so opening one runs none of its author's code."""
-    fitted: Fitted = stored.load(Path(path), "model", load_registry(plugins, functions))
+    """Open a `.mlwm` model. It holds data only, so opening one runs none of its author's code.
+
+    `params` gives new values to the params that its formulas use.
+    """
+    settings = {name: partial(python_param, name, value) for name, value in (params or {}).items()}
+    fitted: Fitted = stored.load(Path(path), "model", load_registry(plugins, functions), settings)
     return fitted
 
 

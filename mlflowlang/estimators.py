@@ -19,7 +19,7 @@ from mlflowlang.diagnostics import user_facing
 from mlflowlang.engine.extraction import Extracted
 from mlflowlang.engine.request import Request, read_source, source_of
 from mlflowlang.tables.coding import MISSING
-from mlflowlang.tables.columns import Array
+from mlflowlang.tables.columns import Array, match_name
 from mlflowlang.tables.reading import read_rows
 from mlflowlang.tables.schema import UNSEEN, Task
 
@@ -101,12 +101,22 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             functions=self.functions or {},
         )
         learner = Extracted(request, self.learner, self._task)
-        self.fitted_ = learner.train(self._columns(X, reset=True), y, self.options or {})
+        columns, self._renamed = self._columns(X, reset=True), {}
+        name = match_name(learner.target, columns)
+        if name and not np.array_equal(np.asarray(columns[name]), y):
+            # This is a feature that happens to have the name that the workflow gives to `y`.
+            self._renamed = {name: f"{name} (feature)"}
+        self.fitted_ = learner.train(self._named_apart(columns), y, self.options or {})
+
+    def _named_apart(self, columns: dict[str, Any]) -> dict[str, Any]:
+        return {self._renamed.get(name, name): column for name, column in columns.items()}
 
     @user_facing
     def _ask(self, X: Any, chances: bool = False) -> tuple[Array, Array | None]:
         check_is_fitted(self)
-        rows = self.fitted_.prepare(self._columns(X, reset=False))
+        table = self.fitted_.table_of(self._named_apart(self._columns(X, reset=False)))
+        # `X` is in the state that it had in `fit`, before any formula.
+        rows = self.fitted_.prepare(table, raw=table.columns if self.fitted_.recipe.derive else ())
         (answers,) = self.fitted_.predict_encoded(rows)
         return answers, self.fitted_.probabilities_for(rows) if chances else None
 

@@ -1,7 +1,9 @@
 """`mlw predict`."""
 
 import io
+import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,19 +16,55 @@ from mlflowlang.cli.data_files import read_data, read_option
 @click.argument("model", type=common.path_type)
 @click.argument("data", type=common.path_type)
 @read_option
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    callback=common.assignments,
+    metavar="NAME=VALUE",
+    help="Give a new value to a param that the model's formulas use.",
+)
+@click.option(
+    "--already-derived",
+    multiple=True,
+    metavar="COLUMN",
+    help="Use this column as it is, without the model's formula for it.",
+)
+@click.option("--raw", multiple=True, metavar="COLUMN", help="Apply the model's formula for it.")
 @common.plugin_option
-def command(model: Path, data: Path, read: dict[str, str], plugins: tuple[str, ...]) -> None:
+def command(
+    model: Path,
+    data: Path,
+    read: dict[str, str],
+    settings: dict[str, str],
+    already_derived: tuple[str, ...],
+    raw: tuple[str, ...],
+    plugins: tuple[str, ...],
+) -> None:
     """Apply a saved model to a raw data file, and print CSV."""
+    from mlflowlang.diagnostics import Diagnostic
+    from mlflowlang.engine.params import typed_param
     from mlflowlang.sdk import stored
+    from mlflowlang.sdk.deriving import declared
     from mlflowlang.sdk.loading import load_registry
-    from mlflowlang.tables.table import Table
+    from mlflowlang.sdk.preparing import UnclearColumn
+    from mlflowlang.sdk.carried_lineage import with_file_lineage
     from mlflowlang.tables.writing import write_csv
 
     with common.reporting_problems():
         registry = load_registry(plugins)
-        fitted = stored.load(model, "model", registry)
-        table = read_data(data, fitted.reading(), read, registry)
-        predicted = fitted.predicted_table(Table(table.frame, data.name))
+        params = {name: partial(typed_param, name, text) for name, text in settings.items()}
+        fitted = stored.load(model, "model", registry, params)
+        table = read_data(data, fitted.reading(), read, registry).labelled(data.name)
+        table = declared(with_file_lineage(table, data), raw=raw, already_derived=already_derived)
+        try:
+            rows = fitted.rows_of(table)
+        except UnclearColumn as unclear:
+            name = shlex.quote(unclear.column)
+            unclear.hint = unclear.choice(f"--already-derived {name}", f"--raw {name}")
+            raise
+        common.print_diagnostics(Diagnostic("warning", d) for d in fitted.doubts(rows, table))
+        predicted = fitted.predicted_table(table, rows)
         # Written by Python, a closed pipe is an error that Click ends quietly on.
         write_csv(predicted.frame, text := io.BytesIO())
         sys.stdout.buffer.write(text.getbuffer())

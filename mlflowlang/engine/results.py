@@ -12,6 +12,7 @@ from mlflowlang.diagnostics import as_workflow_error, suggest
 from mlflowlang.expressions.conversion import to_python
 from mlflowlang.expressions.values import Value, as_objects, show
 from mlflowlang.sdk.blocks import Block, Result
+from mlflowlang.sdk.carried_lineage import marked_frame
 from mlflowlang.tables.columns import LOGIC
 from mlflowlang.tables.table import Table
 
@@ -51,9 +52,9 @@ def embedded(value: Value) -> Any:
     """Tables become polars frames and records dicts; lists of numbers stay NumPy arrays."""
     if isinstance(value, Node):
         result = value.result()
-        return Outputs(value, result) if result.table is None else result.table.frame.clone()
+        return Outputs(value, result) if result.table is None else marked_frame(result.table)
     if isinstance(value, Table):
-        return value.frame.clone()
+        return marked_frame(value)
     if isinstance(value, Mapping):
         return {key: embedded(item) for key, item in value.items()}
     if isinstance(value, np.ndarray):

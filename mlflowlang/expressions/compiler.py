@@ -6,7 +6,7 @@ which spreads silently, so that one pass finds every mistake and each only once.
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from functools import partial
 from typing import Protocol
 
@@ -32,6 +32,15 @@ class Environment(Protocol):
     checking: bool
     impure: Set[str]
     """The names of the functions whose calls are never folded."""
+
+    @property
+    def statements(self) -> Mapping[str, nodes.Statement]: ...
+
+    @property
+    def params(self) -> Mapping[str, Value]:
+        """The params that have been set, in place of their defaults."""
+
+    def value(self, name: str) -> Value: ...
 
     def report(self, problem: Problem) -> None: ...
 
@@ -63,7 +72,7 @@ class Compiler:
         folds = self._folding and not self.varies(node) and not isinstance(node, nodes.Slice)
         self._folding &= not folds
         try:
-            step = (folds and self.environment.folded(node.span)) or self._dispatch(node, kind)
+            step = self.environment.folded(node.span) or self._dispatch(node, kind)
         except Problem as problem:
             self.fail(problem.located(node.span))
             return lambda scope: UNKNOWN

@@ -1,6 +1,7 @@
 """An option that its block evaluates later, for many individuals or rows at once."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,29 @@ class Formula:
                 case nodes.Index(children=(nodes.Name() as owner, nodes.Literal(value=str(key)))):
                     fields += [key] if owner.name == name else []
         return set(fields) if len(fields) == mentions else None
+
+    def named_fields(self, name: str) -> set[str]:
+        """The fields that it names of a record, or of some rows of a table, of this name."""
+        fields = set()
+        for node in self.node.walk():
+            match node:
+                case (
+                    nodes.Field(owner=owner, name=key)
+                    | nodes.Index(children=(owner, nodes.Literal(value=str(key))))
+                ):
+                    while isinstance(owner, nodes.Index):
+                        owner = owner.children[0]
+                    fields |= (
+                        {key} if isinstance(owner, nodes.Name) and owner.name == name else set()
+                    )
+        return fields
+
+    @cached_property
+    def signature(self) -> str:
+        """Equal for formulas that compute the same thing in the same way."""
+        from mlflowlang.expressions.portable import signature
+
+        return signature(self)
 
     def conjuncts(self) -> "list[Formula]":
         """The conditions that `and` joins at its top; itself, if there is no `and`."""

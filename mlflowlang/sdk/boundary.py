@@ -29,6 +29,7 @@ def decision_boundary(block: Block, result: Result) -> Iterator[Points]:
         return
     xs, ys = _grid_line(x), _grid_line(y)
     grid = Table({across: np.tile(xs, len(ys)), up: np.repeat(ys, len(xs))})
+    grid = grid.labelled(table.label, table.recipe)
     try:
         cells = fitted.predict_encoded(fitted.rows_of(grid))[0].reshape(len(ys), len(xs))
     except Problem:

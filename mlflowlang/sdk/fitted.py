@@ -1,37 +1,65 @@
 """A model together with what it needs to be applied to raw rows."""
 
 import dataclasses
+import warnings
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from mlflowlang.diagnostics import Problem, did_you_mean, user_facing
-from mlflowlang.expressions.values import EachRow, as_objects
+from mlflowlang.diagnostics import user_facing
+from mlflowlang.expressions.values import as_objects
+from mlflowlang.sdk import deriving, preparing, carried_lineage
 from mlflowlang.sdk.breaches import breach
-from mlflowlang.tables.columns import LOGIC, Array, match_name, to_array
-from mlflowlang.tables.options import Reading
+from mlflowlang.tables.columns import LOGIC, Array, to_array
+from mlflowlang.tables.lineage import Recipe
+from mlflowlang.tables.options import ColumnType, Reading
 from mlflowlang.tables.reading import read_rows
 from mlflowlang.tables.rows import Rows
-from mlflowlang.tables.schema import Schema, Variable
-from mlflowlang.tables.table import Recipe, Table
+from mlflowlang.tables.schema import MOST_LISTED_CLASSES, Schema, Variable
+from mlflowlang.tables.table import Table
 
 if TYPE_CHECKING:
     from mlflowlang.sdk.learner import Model
+
+Names = Sequence[str]
+_CHANCES_AT_ONCE = 2_000_000
+
+
+class DataWarning(UserWarning):
+    """New rows have something that the model never saw, such as an unknown category."""
+
+
+class Costs(NamedTuple):
+    """The price of missing each class, and how the model stands to it."""
+
+    prices: Array
+    were_weights: bool
+    """If so, its answers already follow the prices, and its probabilities lean with them."""
+
+    def true_chances(self, chances: Array) -> Array:
+        if not self.were_weights:
+            return chances
+        unweighted = chances / self.prices
+        totals = unweighted.sum(axis=1, keepdims=True)
+        return np.asarray(unweighted / np.where(totals > 0, totals, 1))
 
 
 class Fitted:
     """What `run["name"]` and `mlw.load` offer for a learner.
 
     `data` is a polars or pandas frame, a dict of columns or a list of dicts, as raw as the file
-    that the model learned from: the dataset's `derive` formulas are applied here.
+    that the model learned from: the dataset's `derive` formulas are applied here. Where it is
+    unclear whether they have been, `raw` and `already_derived` list the columns of each kind.
     """
 
     def __init__(self, model: "Model", schema: Schema, recipe: Recipe) -> None:
         self.model = model
         self.schema = schema
         self.recipe = recipe
+        self.costs: Costs | None = None
 
     @property
     def classes(self) -> list[Any]:
@@ -39,9 +67,9 @@ class Fitted:
         return self.schema.target.categories if self.schema.targets else []
 
     @user_facing
-    def predict(self, data: Any) -> Array:
+    def predict(self, data: Any, *, raw: Names = (), already_derived: Names = ()) -> Array:
         """A prediction for each row; with several targets, a column for each."""
-        rows = self.prepare(data)
+        rows = self.prepare(data, raw=raw, already_derived=already_derived)
         encoded = self.predict_encoded(rows)
         if len(encoded) == 1 and self.classes and encoded[0].min(initial=0) >= 0:
             # Converting each class once is much quicker than converting every answer.
@@ -52,33 +80,63 @@ class Fitted:
         return arrays[0].copy() if len(arrays) == 1 else np.column_stack(arrays)
 
     @user_facing
-    def probabilities(self, data: Any) -> Array | None:
-        return self.probabilities_for(self.prepare(data))
+    def probabilities(
+        self, data: Any, *, raw: Names = (), already_derived: Names = ()
+    ) -> Array | None:
+        """For each row, the probability of each class; None if the model gives none."""
+        return self.probabilities_for(self.prepare(data, raw=raw, already_derived=already_derived))
 
     @user_facing
-    def predictions(self, data: Any) -> pl.DataFrame:
+    def predictions(
+        self, data: Any, *, raw: Names = (), already_derived: Names = ()
+    ) -> pl.DataFrame:
         """The rows with the columns that a `predict` block adds."""
-        return self.predicted_table(self.table_of(data)).frame
+        table = self.table_of(data)
+        rows = self.prepare(table, raw=raw, already_derived=already_derived)
+        return carried_lineage.marked_frame(self.predicted_table(table, rows))
 
-    def prepare(self, data: Any) -> Rows:
-        """Python data as rows for the model."""
-        return self.rows_of(self.table_of(data))
+    def prepare(self, data: Any, *, raw: Names = (), already_derived: Names = ()) -> Rows:
+        """Python data as rows for the model, with a `DataWarning` for each of their `doubts`."""
+        table = deriving.declared(self.table_of(data), raw=raw, already_derived=already_derived)
+        rows = self.rows_of(table)
+        for doubt in self.doubts(rows, table):
+            warnings.warn(doubt, DataWarning, stacklevel=4)
+        return rows
 
     def table_of(self, data: Any) -> Table:
         """Python data, typed as the training rows were."""
-        return data if isinstance(data, Table) else read_rows(data, self.reading())
+        if isinstance(data, Table):
+            return data
+        return carried_lineage.with_frame_lineage(read_rows(data, self.reading()), data)
 
     def reading(self) -> Reading:
         """How to read new rows so that they are typed as the training rows were."""
         reading = self.recipe.reading or Reading()
-        derived = {name for name, _ in self.recipe.derive}
         variables = (*self.schema.features, *self.schema.targets)
-        known = {v.name: v.kind for v in variables if v.name not in derived}
-        return dataclasses.replace(reading, types={}, expected={**known, **reading.types})
+        kinds = {v.name: {v.kind} for v in variables}
+        for version in self.recipe.row_wise(self.recipe.id_of(v.name) for v in variables).values():
+            kinds.setdefault(version.name, set()).add(version.kind)  # type: ignore[arg-type]
+        # Where `derive` changes a column's type, the type that it comes with shows its state.
+        known: dict[str, ColumnType] = {
+            name: kind
+            for name, (kind, *others) in kinds.items()
+            if not others and kind != "list"  # type: ignore[comparison-overlap]
+        }
+        forced = {n: kind for n, kind in reading.types.items() if kind == "text" or n in known}
+        return dataclasses.replace(reading, types={}, expected={**forced, **known})
 
     def rows_of(self, table: Table) -> Rows:
         """A table as rows for the model, with whatever it still lacks derived."""
         return applied(self.schema, self.recipe, table, self.model.needs_every_feature)
+
+    def derived(self, table: Table, names: Collection[str]) -> Table:
+        """The table with those of these training columns that it gives or implies."""
+        known = {v.name: v for v in (*self.schema.features, *self.schema.targets)}
+        return preparing.prepared(table, self.recipe, {name: known.get(name) for name in names})
+
+    def doubts(self, rows: Rows, given: Table) -> list[str]:
+        """What every interface reports about `rows_of(given)`: unknown values and blank columns."""
+        return preparing.doubts(rows, given)
 
     def predict_encoded(self, rows: Rows) -> list[Array]:
         """The model's predictions for each target, checked against the contract."""
@@ -92,6 +150,11 @@ class Fitted:
         for target, array in zip(targets, arrays, strict=True):
             if target and target.categorical and not _are_codes(array, target):
                 raise breach(self.model, "predict must give class codes: positions in `categories`")
+        if self.costs and not self.costs.were_weights:
+            chances = self.probabilities_for(rows)
+            assert chances is not None
+            cheapest = (chances * self.costs.prices).argmax(axis=1)
+            return [np.where(arrays[0] < 0, arrays[0], cheapest)]
         return arrays
 
     def decoded(self, rows: Rows, encoded: list[Array]) -> list[pl.Series]:
@@ -105,21 +168,27 @@ class Fitted:
         if chances is not None and np.shape(chances) != (len(rows), len(self.classes)):
             wanted = (len(rows), len(self.classes))
             raise breach(self.model, f"probabilities gave shape {np.shape(chances)}, not {wanted}")
-        return chances
+        return self.costs.true_chances(chances) if self.costs and chances is not None else chances
 
-    def predicted_table(self, table: Table) -> Table:
-        """The table with predictions, their probabilities and the model's details added."""
-        rows = self.rows_of(table)
+    def predicted_table(self, table: Table, rows: Rows) -> Table:
+        """The table with the answers for its `rows`: predictions, probabilities and details."""
         encoded = self.predict_encoded(rows)
         columns: dict[str, Any] = self._predicted(rows, encoded)
-        if (chances := self.probabilities_for(rows)) is not None:
-            columns |= self.schema.target.chance_columns(encoded[0], chances)
+        if parts := list(self._chance_columns(rows, encoded[0])):
+            columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         columns |= self.model.details(rows)
-        kept = {
-            name: _free_name(f"input_{name}", table) for name in columns if name in table.columns
-        }
-        frame = pl.concat([table.frame.rename(kept), Table(columns).frame], how="horizontal")
-        return table.replaced(frame)
+        targets = [target.name for target in self.schema.targets]
+        return deriving.answered(table, Table(columns), self.recipe, targets)
+
+    def _chance_columns(self, rows: Rows, predicted: Array) -> Iterator[dict[str, Array]]:
+        """With very many classes, only `confidence` is kept, so the rows go a few at a time."""
+        parts = [np.arange(len(rows))]
+        if len(self.classes) > MOST_LISTED_CLASSES:
+            parts = np.array_split(parts[0], 1 + len(rows) * len(self.classes) // _CHANCES_AT_ONCE)
+        for part in parts:
+            chances = self.probabilities_for(rows if len(parts) == 1 else rows.take(part))
+            if chances is not None:
+                yield self.schema.target.chance_columns(predicted[part], chances)
 
     @cached_property
     def _class_values(self) -> Array:
@@ -140,13 +209,9 @@ class Fitted:
 
 
 def applied(schema: Schema, recipe: Recipe, table: Table, needs_every_feature: bool) -> Rows:
-    needed = [feature.name for feature in schema.features] if needs_every_feature else []
-    table = _derived(table, recipe, needed)
-    absent = [feature.name for feature in schema.features if feature.name not in table]
-    if absent and needs_every_feature:
-        hint = did_you_mean(absent[0], table.columns, '"')
-        raise Problem(f'{table.label} has no column "{absent[0]}", which the model needs', hint)
-    if absent:
+    features = {feature.name: feature for feature in schema.features}
+    table = preparing.prepared(table, recipe, features, features if needs_every_feature else ())
+    if absent := [name for name in features if name not in table]:
         gaps = pl.repeat(None, len(table), dtype=pl.String, eager=True)
         table = table.with_columns(dict.fromkeys(absent, gaps))
     for feature in schema.features:
@@ -154,26 +219,5 @@ def applied(schema: Schema, recipe: Recipe, table: Table, needs_every_feature: b
     return Rows(schema, table)
 
 
-def _derived(table: Table, recipe: Recipe, needed: list[str]) -> Table:
-    """Apply each formula whose inputs are there, unless the table has a version of its own."""
-    done = {name for name, _ in table.recipe.derive}
-    for name, formula in recipe.derive:
-        if name in table and match_name(name, done):
-            continue
-        lacking = sorted(column for column in formula.fields_of("row") or () if column not in table)
-        if not lacking:
-            values = formula.evaluate({"row": EachRow(table)}, len(table))
-            table = table.with_columns({name: values})
-        elif name in needed and name not in table:
-            raise Problem(
-                f'{table.label} has no column "{lacking[0]}", from which "{name}" is derived'
-            )
-    return table
-
-
 def _are_codes(array: Array, target: Variable) -> bool:
     return array.dtype.kind in "iu" and int(array.max(initial=0)) < max(1, len(target.categories))
-
-
-def _free_name(name: str, table: Table) -> str:
-    return _free_name(f"input_{name}", table) if name in table.columns else name

@@ -10,24 +10,27 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from mlflowlang.diagnostics import Problem, counted, suggest
+from mlflowlang.sdk import preparing
 from mlflowlang.sdk.blocks import Block, BlockRef, Result
 from mlflowlang.sdk.breaches import breach
 from mlflowlang.sdk.checker import Checker
 from mlflowlang.sdk.context import Context
-from mlflowlang.sdk.fitted import Fitted, applied
+from mlflowlang.sdk.fitted import Costs, Fitted, applied
 from mlflowlang.sdk.options import Column
 from mlflowlang.tables.columns import Array, match_name
+from mlflowlang.tables.lineage import Recipe
 from mlflowlang.tables.rows import Rows
 from mlflowlang.tables.schema import (
     Schema,
+    Selection,
     Task,
     class_name,
-    default_features,
     feature_variable,
     quoted,
+    select_features,
     target_variable,
 )
-from mlflowlang.tables.table import Recipe, Table
+from mlflowlang.tables.table import Table
 
 M = TypeVar("M", bound="Model")
 
@@ -129,8 +132,38 @@ class Trainable(Block):
         rows = self.rows
         return applied(rows.schema, rows.whole.recipe, table, self.model.needs_every_feature)
 
+    def labelled_rows_of(self, table: Table) -> Rows:
+        """As `rows_of`, with the targets too, for a table to be scored on."""
+        targets = {target.name: target for target in self.rows.schema.targets}
+        schema, recipe = self.rows.schema, self.rows.whole.recipe
+        both = {feature.name: feature for feature in schema.features} | targets
+        return self.rows_of(preparing.prepared(table, recipe, both, targets))
+
+    @property
+    def weighs_by_costs(self) -> bool:
+        """Whether `costs` reach `fit` as weights. If not, they are applied to its probabilities.
+
+        That keeps the probabilities truest, but an exported model would know nothing of them.
+        """
+        model = self.model
+        return model.probabilities is Model.probabilities or model.export is not Model.export
+
     def train(self, rows: Rows, rng: np.random.Generator) -> Fitted:
-        return self.fitted_on(rows, self.weights_for(rows), rng)
+        weights, prices = self.weights_for(rows), self.class_costs()
+        if prices is not None and not self.weighs_by_costs:
+            fitted = self.fitted_on(rows, weights / prices[rows.y], rng)
+            if fitted.probabilities_for(rows.take(np.arange(1))) is not None:
+                fitted.costs = Costs(prices, were_weights=False)
+                return fitted
+        fitted = self.fitted_on(rows, weights, rng)
+        fitted.costs = None if prices is None else Costs(prices, were_weights=True)
+        return fitted
+
+    def left_out_chances(self, chances: Array | None) -> Array | None:
+        """The true probabilities, from those that `leave_one_out` gave."""
+        prices = self.class_costs()
+        is_plain = prices is None or chances is None
+        return chances if is_plain else Costs(prices, True).true_chances(chances)  # type: ignore[arg-type]
 
     def fitted_on(self, rows: Rows, weights: Array, rng: np.random.Generator) -> Fitted:
         if not (np.isfinite(weights).all() and weights.min(initial=0) >= 0 and weights.any()):
@@ -151,15 +184,19 @@ class Learner(Trainable):
     """A block that learns from a table."""
 
     several_targets: ClassVar[bool] = False
+    reads_free_text: ClassVar[bool] = False
+    """Whether a column of sentences is a feature for it, and not taken for an identifier."""
 
     data: Table = Field(description="The rows to learn from.")
     target: Column | list[Column] = Field(description="The column to predict.")
     features: list[Column] | None = Field(
-        None, min_length=1, description="The columns to use; by default all but identifiers."
+        None,
+        min_length=1,
+        description="The columns to use; by default all but identifiers and leaks.",
     )
     ignore: list[Column] = Field([], description="Columns to leave out.")
     task: Task | None = Field(
-        None, description="By default text, booleans and up to 20 whole numbers are classified."
+        None, description="By default text, booleans and codes such as 1 to 5 are classified."
     )
     costs: dict[str, Annotated[float, Field(gt=0)]] = Field(
         {}, description="The price of missing each class; 1 for those not listed."
@@ -178,17 +215,17 @@ class Learner(Trainable):
         return [*self.target_names, *self.ignore]
 
     @cached_property
-    def _columns(self) -> tuple[list[str], list[str]]:
-        """The features, and the identifiers that are left out."""
+    def _columns(self) -> Selection:
         if (listed := self.listed_features()) is not None:
-            return [name for name in dict.fromkeys(listed) if name not in self.ignore], []
-        return default_features(self.data, set(self.reserved_columns()))
+            return Selection([n for n in dict.fromkeys(listed) if n not in self.ignore], [], [])
+        reserved = set(self.reserved_columns())
+        return select_features(self.data, reserved, self.target_names, self.reads_free_text)
 
     @cached_property
     def rows(self) -> Rows:
         if not len(self.data):
             raise Problem(f"{self.data.label} has no rows", at="data")
-        features = tuple(feature_variable(self.data, name) for name in self._columns[0])
+        features = tuple(feature_variable(self.data, name) for name in self._columns.features)
         targets = tuple(target_variable(self.data, name, self.task) for name in self.target_names)
         rows = Rows(Schema(features, targets), self.data).labelled()
         if not len(rows):
@@ -225,7 +262,10 @@ class Learner(Trainable):
                     f'"{name}" is the target, so it cannot be a feature', at=("features", position)
                 )
         if not self.rows.schema.features:
-            checker.error(f"{self.data.label} has no column left to learn from", at="data")
+            _, keys, leaks = self._columns
+            hint = f"{quoted(keys + leaks)} would mislead it; to use any, list it in `features`"
+            message = f"{self.data.label} has no column left to learn from"
+            checker.error(message, hint if keys or leaks else None, at="data")
         self.class_costs()
 
     def remarks(self) -> list[str]:
@@ -238,8 +278,12 @@ class Learner(Trainable):
         ]
         using = f"{counted(len(rows.schema.features), 'feature')} of {counted(len(rows), 'row')}"
         remarks = [f"{' and '.join(aims) or 'learns'} from {using}"]
-        if self._columns[1]:
-            remarks.append(f"left out, as only identifying rows: {quoted(self._columns[1])}")
+        _, keys, leaks = self._columns
+        if keys:
+            remarks.append(f"left out, as only identifying rows: {quoted(keys)}")
+        if leaks:
+            why = "as giving the target away, unless `features` lists them"
+            remarks.append(f"left out, {why}: {quoted(leaks)}")
         if len(rows) < len(self.data):
             remarks.append(
                 f"left out {counted(len(self.data) - len(rows), 'row')} without a target"

@@ -10,7 +10,7 @@ import tokenize
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -18,21 +18,25 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from mlflowlang.diagnostics import Problem
+from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.expressions import portable
 from mlflowlang.expressions.formula import Formula
-from mlflowlang.sdk.fitted import Fitted
+from mlflowlang.sdk import format_1
+from mlflowlang.sdk.fitted import Costs, Fitted
 from mlflowlang.sdk.learner import Model
 from mlflowlang.sdk.loading import version
 from mlflowlang.sdk.options import Operator, Options
 from mlflowlang.sdk.registry import BLOCK, FUNCTION, Registry
 from mlflowlang.tables.columns import Array, objects
+from mlflowlang.tables.lineage import Recipe, Version
 from mlflowlang.tables.options import Reading
 from mlflowlang.tables.rows import Scaler
 from mlflowlang.tables.schema import Schema, Variable
-from mlflowlang.tables.table import Recipe, Table
+from mlflowlang.tables.sketch import Sketch
+from mlflowlang.tables.table import SourceRows, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+Settings = Mapping[str, Callable[[Any], Any]]
 _DOCUMENT = "content.json"
 _TAG = "$"
 _RECORDS: dict[str, type] = {
@@ -41,6 +45,7 @@ _RECORDS: dict[str, type] = {
     "scaler": Scaler,
     "schema": Schema,
     "variable": Variable,
+    "version": Version,
 }
 _RECORD_TAGS = {record: tag for tag, record in _RECORDS.items()}
 _DAMAGE = (
@@ -73,7 +78,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 def save(path: Path, kind: str, value: Any, registry: Registry) -> None:
     """`kind` says what the file is, such as "model"."""
-    encoder = _Encoder(registry)
+    encoder = _Encoder(registry, is_model=kind == "model")
     head = {"format": f"mlflowlang {kind}", "version": FORMAT_VERSION, "written_by": version()}
     document = json.dumps({**head, "content": encoder.encode(value)}, allow_nan=False)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -84,7 +89,8 @@ def save(path: Path, kind: str, value: Any, registry: Registry) -> None:
                 np.save(entry, array, allow_pickle=False)
 
 
-def load(path: Path, kind: str, registry: Registry) -> Any:
+def load(path: Path, kind: str, registry: Registry, params: Settings | None = None) -> Any:
+    """`params` gives, for a param's name, a function from its saved value to its new one."""
     damaged = f'"{path.name}" is damaged, cut short or not a {kind} file'
     try:
         with zipfile.ZipFile(path) as archive:
@@ -97,7 +103,9 @@ def load(path: Path, kind: str, registry: Registry) -> Any:
                     f"in format {document['version']}; this one reads up to {FORMAT_VERSION}",
                     "upgrade mlflowlang",
                 )
-            content = _Decoder(archive, registry).decode(document["content"])
+            decoder = _Decoder(archive, registry, document["version"], params or {})
+            content = decoder.decode(document["content"])
+            decoder.refuse_unknown_params()
         if kind == "model" and not isinstance(content, Fitted):
             raise TypeError(type(content))
         return content
@@ -114,8 +122,9 @@ def load(path: Path, kind: str, registry: Registry) -> Any:
 
 
 class _Encoder:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, is_model: bool) -> None:
         self.registry = registry
+        self.is_model = is_model
         self.arrays: list[Array] = []
 
     def encode(self, value: Any) -> Any:
@@ -154,7 +163,11 @@ class _Encoder:
             case pl.Series():
                 return "column", _column_state(value)
             case Table():
-                return "table", [value.frame.get_columns(), value.label, value.recipe]
+                recipe = value.recipe.keeping([]) if self.is_model else value.recipe
+                rows = None if self.is_model else value.source_rows
+                return "table", [value.frame.get_columns(), value.label, recipe, rows]
+            case Sketch():
+                return "sketch", value.summary._asdict()
             case Formula():
                 return "formula", portable.detach(value)
             case Operator():
@@ -163,7 +176,9 @@ class _Encoder:
             case Model():
                 return "model", [self._learner_of(value), value.state()]
             case Fitted():
-                return "fitted", [value.model, value.schema, value.recipe]
+                variables = *value.schema.features, *value.schema.targets
+                recipe = value.recipe.keeping(variable.name for variable in variables)
+                return "fitted", [value.model, value.schema, recipe, value.costs]
         if type(value) in _RECORD_TAGS:
             fields = dataclasses.fields(value)
             return _RECORD_TAGS[type(value)], {f.name: getattr(value, f.name) for f in fields}
@@ -199,9 +214,36 @@ def _column(state: dict[str, Any]) -> pl.Series:
 
 
 class _Decoder:
-    def __init__(self, archive: zipfile.ZipFile, registry: Registry) -> None:
+    def __init__(
+        self, archive: zipfile.ZipFile, registry: Registry, version: int, settings: Settings
+    ) -> None:
         self.archive = archive
         self.registry = registry
+        self.version = version
+        self.settings = settings
+        self.params: set[str] = set()
+        """Those that the formulas read so far use."""
+
+    def refuse_unknown_params(self) -> None:
+        for name in self.settings.keys() - self.params:
+            hint = suggest(name, sorted(self.params)) or "its formulas use none"
+            if self.version == 1:
+                hint = "its format kept no params; run its workflow again to save it anew"
+            raise Problem(f"this model has no param `{name}`", hint)
+
+    def _formula(self, state: dict[str, Any]) -> Formula:
+        saved, frozen = state.get("params", {}), state.get("frozen", {})
+        self.params.update(saved)
+        for name in self.settings.keys() & frozen.keys():
+            raise Problem(
+                f"`{name}` cannot be set, as `{frozen[name]}` was computed from it in training",
+                "run the workflow again with the new value",
+            )
+        params = {name: new(saved[name]) for name, new in self.settings.items() if name in saved}
+        claims = self.registry.claims.items()
+        return portable.attach(
+            state, {n: c[0].item for (k, n), c in claims if k == FUNCTION}, params
+        )
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -232,21 +274,25 @@ class _Decoder:
             case "column":
                 return _column(content)
             case "table":
-                return Table(pl.DataFrame(content[0]), *content[1:])
+                columns, label, recipe, rows = [*content, None][:4]
+                return Table(pl.DataFrame(columns), label, recipe, rows and SourceRows(*rows))
+            case "sketch":
+                return Sketch.restore(content)
+            case "recipe" if self.version == 1:
+                return format_1.recipe(**content)
             case "formula":
-                claims = self.registry.claims.items()
-                return portable.attach(
-                    content, {n: c[0].item for (k, n), c in claims if k == FUNCTION}
-                )
+                return self._formula(content)
             case "operator":
                 return self._provided(*content[:2]).model_validate(content[2])
             case "model":
                 return self._provided(BLOCK, content[0]).model.restore(content[1])
             case "fitted":
-                model, schema, recipe = content
+                model, schema, recipe, costs = [*content, None][:4]
                 if not (schema.is_sound() and model.fits(schema)):
                     raise ValueError("the model does not fit its columns")
-                return model.bind(schema, recipe)
+                fitted = model.bind(schema, recipe)
+                fitted.costs = costs and Costs(*costs)
+                return fitted
         return _RECORDS[tag](**content)
 
     def _provided(self, kind: str, name: str) -> Any:

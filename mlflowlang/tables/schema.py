@@ -1,18 +1,19 @@
 """Which columns a learner uses, and how each becomes numbers."""
 
-import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
 
-from mlflowlang.diagnostics import Problem
+from mlflowlang.diagnostics import Problem, counted
 from mlflowlang.tables.coding import MISSING, encode
 from mlflowlang.tables.column_types import convert
 from mlflowlang.tables.columns import Array, kind_of
+from mlflowlang.tables.identifiers import is_free_text, is_identifier, is_named_as_key
+from mlflowlang.tables.lineage import leaks
 from mlflowlang.tables.options import ColumnType
 from mlflowlang.tables.table import Table
 
@@ -21,10 +22,10 @@ UNSEEN = -2
 """The code of a category that the training table did not have."""
 _MOST_CLASSES = 20
 _LARGEST_TARGET = 1e150
-_FEWEST_ROWS_FOR_IDENTIFIER = 20
-_DISTINCT_SHARE_OF_IDENTIFIER = 0.95
-"""Less than all, as a few rows that were entered twice do not make a name worth learning from."""
-_ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z](Id|ID)$")
+_MOST_SCATTERED_CLASSES = 8
+MOST_LISTED_CLASSES = 1_000
+"""With more classes than this, no table has a column for each."""
+_GAP_WORDS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 _MICROSECONDS_A_DAY = 86_400e6
 
 
@@ -92,10 +93,11 @@ class Variable:
     def chance_columns(self, predicted: Array, chances: Array) -> dict[str, Array]:
         """`confidence`, the probability of the predicted class, and that of every class."""
         own = chances[np.arange(len(predicted)), predicted]
+        columns = {"confidence": np.where(predicted < 0, np.nan, own)}
+        if len(self.categories) > MOST_LISTED_CLASSES:
+            return columns
         names = [f"probability_{class_name(value)}" for value in self.categories]
-        return {"confidence": np.where(predicted < 0, np.nan, own)} | dict(
-            zip(names, chances.T, strict=True)
-        )
+        return columns | dict(zip(names, chances.T, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +136,9 @@ def target_variable(table: Table, name: str, task: Task | None) -> Variable:
     if column.dtype.is_float() and (np.abs(column.to_numpy()) > _LARGEST_TARGET).any():
         message = f'the target "{name}" has an infinite value, or one too large to square'
         raise Problem(message, "filter it out with `where`", at="target")
-    classify = task == "classify" if task else kind != "number" or _few_whole_numbers(table, name)
+    if kind == "text" and not task:
+        _refuse_gap_words(table, name)
+    classify = task == "classify" if task else kind != "number" or _are_class_codes(table, name)
     return _variable(table, name, kind, classify)
 
 
@@ -152,43 +156,61 @@ def _scalar_kind(table: Table, name: str) -> ColumnType:
     return kind
 
 
-def _few_whole_numbers(table: Table, name: str) -> bool:
+def _refuse_gap_words(table: Table, name: str) -> None:
+    classes = table.codes(name)[1]
+    for word in classes.filter(classes.is_in(_GAP_WORDS)):
+        rows = counted(int((table.series(name) == word).sum()), "row")
+        raise Problem(
+            f'the target "{name}" is "{word}" in {rows}, which may be a class or mean missing',
+            f'give the dataset `missing = ["{word}"]`, or this block `task = "classify"`',
+            at="target",
+        )
+
+
+def _are_class_codes(table: Table, name: str) -> bool:
+    """Whether numbers stand for classes. Amounts are scattered, or seldom come twice."""
     column = table.series(name)
     if column.head(1000).n_unique() > _MOST_CLASSES + 1:
         return False
     if column.dtype.is_float() and not (column == column.floor()).all():
         return False
-    return len(table.codes(name)[1]) <= _MOST_CLASSES
+    values = table.codes(name)[1]
+    count, span = len(values), values[-1] - values[0]
+    if count > _MOST_CLASSES:
+        return False
+    if count <= 2 or (values[0] in (0, 1) and span == count - 1):
+        return True
+    repeats = 2 * count <= column.count()
+    return repeats and (count <= _MOST_SCATTERED_CLASSES or span < 2 * _MOST_CLASSES)
+
+
+class Selection(NamedTuple):
+    features: list[str]
+    identifiers: list[str]
+    leaks: list[str]
+    """The columns that give a target away."""
+
+
+def select_features(
+    table: Table, reserved: Container[str], targets: Sequence[str] = (), free_text: bool = False
+) -> Selection:
+    """The columns to learn from if none are listed. `free_text` is for learners that read it."""
+    usable = [name for name in table.columns if name not in reserved and table.kind(name) != "list"]
+    keys = [name for name in usable if is_identifier(table, name)]
+    keys = [name for name in keys if not (free_text and is_free_text(table, name))]
+    leaking = []
+    if targets and table.recipe.versions:
+        all_keys = [n for n in table.columns if n not in targets and is_identifier(table, n)]
+        leaking = leaks(table.recipe, targets, [n for n in usable if n not in keys], all_keys)
+    if len(keys) == len(usable):
+        keys = [name for name in keys if is_named_as_key(name)]
+    left_out = {*keys, *leaking}
+    return Selection([name for name in usable if name not in left_out], keys, leaking)
 
 
 def default_features(table: Table, reserved: Container[str]) -> tuple[list[str], list[str]]:
-    """The columns to learn from if none are listed, and those left out as identifiers."""
-    usable = [name for name in table.columns if name not in reserved and table.kind(name) != "list"]
-    keys = identifiers(table, usable)
-    keys = keys if len(keys) < len(usable) else []
-    return [name for name in usable if name not in keys], keys
-
-
-def identifiers(table: Table, candidates: Iterable[str]) -> list[str]:
-    """The columns that only tell rows apart, from which nothing general can be learned."""
-    if len(table) < _FEWEST_ROWS_FOR_IDENTIFIER:
-        return []
-    return [name for name in candidates if _identifies(table, name)]
-
-
-def _identifies(table: Table, name: str) -> bool:
-    column = table.series(name)
-    if name in table.recipe.counters:
-        return True
-    is_key = kind_of(column.dtype) == "text" or (
-        column.dtype.is_integer() and _ID_NAME.search(name)
-    )
-    present = column.count()
-    return (
-        bool(is_key)
-        and present >= _FEWEST_ROWS_FOR_IDENTIFIER
-        and len(table.codes(name)[1]) >= _DISTINCT_SHARE_OF_IDENTIFIER * present
-    )
+    """For a block without a target: the columns to learn from, and the identifiers left out."""
+    return select_features(table, reserved)[:2]
 
 
 def quoted(names: Sequence[str]) -> str:

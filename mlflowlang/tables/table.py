@@ -1,9 +1,8 @@
 """The table: a polars frame, with its columns converted for NumPy once and remembered."""
 
 import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,22 +10,22 @@ import polars as pl
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.tables.coding import factorise
 from mlflowlang.tables.columns import Array, Kind, kind_of, match_name, to_array, to_series
-
-if TYPE_CHECKING:
-    from mlflowlang.expressions.formula import Formula
-    from mlflowlang.tables.options import Reading
+from mlflowlang.tables.lineage import Recipe
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How a table was made from a raw file, so that a saved model can do the same."""
+class SourceRows(NamedTuple):
+    """Which rows of a source a table holds, so that a test row is known in a training table."""
 
-    reading: "Reading | None" = None
-    derive: "tuple[tuple[str, Formula], ...]" = ()
-    counters: tuple[str, ...] = ()
-    """Columns that numbered the rows of the source, which a subset of them no longer shows."""
+    source: str
+    positions: Array | None = None
+    """None for all of them, in order."""
+
+
+def frame_of(columns: Sequence[pl.Series], rows: int) -> pl.DataFrame:
+    """A frame has its rows even if it has no columns."""
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=rows)
 
 
 class Table:
@@ -37,6 +36,7 @@ class Table:
         columns: pl.DataFrame | Mapping[str, Any],
         label: str = "the table",
         recipe: Recipe | None = None,
+        source_rows: SourceRows | None = None,
     ) -> None:
         if not isinstance(columns, pl.DataFrame):
             columns = pl.DataFrame([to_series(name, cells) for name, cells in columns.items()])
@@ -44,6 +44,7 @@ class Table:
         self.label = label
         """What messages call it, such as "dataset `cars`"."""
         self.recipe = recipe or Recipe()
+        self.source_rows = source_rows
         self._names = dict.fromkeys(columns.columns)
         self._remembered: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
@@ -55,7 +56,7 @@ class Table:
         return match_name(name, self._names) is not None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (self.frame, self.label, self.recipe)
+        return Table, (self.frame, self.label, self.recipe, self.source_rows)
 
     @property
     def columns(self) -> list[str]:
@@ -90,7 +91,13 @@ class Table:
         """The rows at the given positions, or where a boolean mask is true."""
         positions = np.asarray(rows)
         positions = np.flatnonzero(positions) if positions.dtype == bool else positions
-        return self.replaced(self.frame[positions.astype(np.int64, copy=False)])
+        positions = positions.astype(np.int64, copy=False)
+        taken = self.replaced(self.frame[positions])
+        if rows_here := self.source_rows:
+            earlier = rows_here.positions
+            own = positions % max(len(self), 1) if earlier is None else earlier[positions]
+            taken.source_rows = SourceRows(rows_here.source, own)
+        return taken
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
         """Add columns, or replace those of the same name."""
@@ -99,7 +106,9 @@ class Table:
 
     def without(self, names: Sequence[str]) -> "Table":
         """The other columns."""
-        return self._sharing(self.replaced(self.frame.drop(list(map(self.resolve, names)))))
+        dropped = set(map(self.resolve, names))
+        kept = [column for column in self.frame.get_columns() if column.name not in dropped]
+        return self._sharing(self.replaced(frame_of(kept, len(self))))
 
     def labelled(self, label: str, recipe: Recipe | None = None) -> "Table":
         """The same rows under another label, and perhaps another recipe."""
@@ -107,10 +116,15 @@ class Table:
 
     def _sharing(self, other: "Table", changed: Sequence[pl.Series] = ()) -> "Table":
         """Hand the codes of unchanged columns to a table of the same rows."""
-        for name in other._names.keys() - {column.name for column in changed}:
-            if coded := self._remembered.get(("codes", name)):
-                other.know_codes(name, coded)
+        other.source_rows = self.source_rows
+        other.share_codes(self, other._names.keys() - {column.name for column in changed})
         return other
+
+    def share_codes(self, earlier: "Table", names: Iterable[str]) -> None:
+        """Take over the codes of these columns, which are the same in an earlier table."""
+        for name in names:
+            if coded := earlier._remembered.get(("codes", name)):
+                self.know_codes(name, coded)
 
     def replaced(self, frame: pl.DataFrame) -> "Table":
         """Other rows or columns under the same label and recipe."""

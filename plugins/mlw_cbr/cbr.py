@@ -19,7 +19,6 @@ from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, fields_read, formul
 from mlw_cbr.store import Store, confined
 from mlw_cbr.text_measures import Text
 
-_FEWEST_WORDS_IN_FREE_TEXT = 5
 _STORE = ("retain", "store")
 
 
@@ -32,6 +31,7 @@ class Cbr(mlw.Learner):
 
     model = CaseBase
     several_targets = True
+    reads_free_text = True
     formula_names = ("case", "query", "solution")
     outputs = {
         "size": "How many cases it has, with the store's changes and after `maintain`.",
@@ -155,6 +155,10 @@ class Cbr(mlw.Learner):
                 hint = "`evaluate` would give the answer away; call the query's column otherwise"
                 checker.warn(f'a formula reads `query.{name}`, and "{name}" is the target', hint)
 
+    @property
+    def weighs_by_costs(self) -> bool:
+        return True
+
     def weights_for(self, rows: mlw.Rows) -> Array:
         # Costs weigh the vote by class, which also covers learned and adapted solutions.
         return np.broadcast_to(1.0, len(rows))
@@ -240,8 +244,4 @@ def _place(written: str, context: mlw.Context) -> Path:
 def _default_measure(data: mlw.Table, feature: mlw.Variable) -> mlw.Measure:
     if not feature.categorical:
         return Linear()
-    column, texts = data.series(feature.name), feature.levels
-    if feature.kind == "text" and texts is not None and len(texts) > column.count() / 2:
-        words = texts.head(1000).str.count_matches(r"\S+").to_numpy().mean()
-        return Text() if words >= _FEWEST_WORDS_IN_FREE_TEXT else Equal()
-    return Equal()
+    return Text() if mlw.lineage.is_free_text(data, feature.name) else Equal()

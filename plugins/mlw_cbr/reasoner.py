@@ -13,6 +13,7 @@ from mlw_cbr import explaining, retain
 from mlw_cbr.checks import misspelt, require_a_question
 from mlw_cbr.columns import Cells, cells_of, conformed
 from mlw_cbr.library import Change, Library
+from mlw_cbr.measures import Equal
 from mlw_cbr.model import CaseBase
 from mlw_cbr.options import fields_read
 from mlw_cbr.queries import Queries
@@ -20,8 +21,6 @@ from mlw_cbr.solving import Solving, query_columns
 
 if TYPE_CHECKING:
     from mlw_cbr.dialogue import Dialogue
-
-_NO_COLUMNS = mlw.Schema((), ())
 
 
 class Explanation(NamedTuple):
@@ -176,8 +175,15 @@ class Reasoner(mlw.Fitted):
         return mlw.Rows(self.schema, self.model.queries(self._derived(table)).table)
 
     def _derived(self, table: mlw.Table) -> mlw.Table:
-        # A query's text may be in no case, so the schema's codes would go unused.
-        return mlw.Fitted(self.model, _NO_COLUMNS, self.recipe).rows_of(table).whole
+        names = [*self.model.data.columns, *[name for name, _ in self.recipe.derive]]
+        return self.derived(table, names)
+
+    def doubts(self, rows: mlw.Rows, given: mlw.Table) -> list[str]:
+        """A measure other than `equal` has something to say about any value."""
+        measures = self.model.measures
+        return mlw.lineage.doubts(
+            rows, given, [n for n in measures if type(measures[n]) is not Equal]
+        )
 
     def decoded(self, rows: mlw.Rows, encoded: list[mlw.Array]) -> list[pl.Series]:
         return self.model.cycle(rows).solutions.frame.get_columns()

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable
+from os.path import normpath
 from typing import Any, Literal
 
 import polars as pl
@@ -41,6 +42,10 @@ class Dataset(mlw.Block):
     )
     limit: int | None = Field(None, ge=0, description="Keep this many rows, from the first.")
     drop: list[str] = Field([], description="Columns to remove.")
+    already_derived: list[str] = Field(
+        [], description="Columns that a model is to use as they are, without its formulas for them."
+    )
+    raw: list[str] = Field([], description="Columns to which a model is to apply its formulas.")
     types: dict[str, mlw.ColumnType] = Field({}, description="Force the type of these columns.")
     missing: list[str] = Field([], description='Cells that mean missing, besides "" and "?".')
     separator: str | None = Field(None, description='The character between cells, such as ";".')
@@ -91,18 +96,31 @@ class Dataset(mlw.Block):
             checker.error("`descending` needs `sort_by`", at="descending")
 
     def run(self, context: mlw.Context) -> mlw.Result:
-        table = self._derived(self._read(context).labelled(context.label))
+        table = mlw.lineage.derived(self._traced(self._read(context), context), self.derive)
+        table = mlw.lineage.declared(table, raw=self.raw, already_derived=self.already_derived)
         if self.where:
-            table = table.take(self.where.holds({"row": mlw.EachRow(table)}, len(table)))
+            table = mlw.lineage.filtered(table, self.where)
         if self.sort_by:
             table = self._sorted(table)
         if self.limit is not None and self.limit < len(table):
-            table = table.replaced(table.frame.head(self.limit))
+            table = table.take(range(self.limit))
         dropped = []
         for number, name in enumerate(self.drop):
             with mlw.located("drop", number):
                 dropped.append(table.resolve(name))
         return mlw.Result(table=table.without(dropped) if dropped else table)
+
+    def _traced(self, table: mlw.Table, context: mlw.Context) -> mlw.Table:
+        """The table that was read, with its label and what is known of where it came from."""
+        if (supplied := context.supplied_rows()) is not None:
+            table = mlw.lineage.sourced(table, context.label)
+            return mlw.lineage.with_frame_lineage(table, supplied)
+        if self.path is not None:
+            table = mlw.lineage.sourced(table, context.label, (normpath(self.path), self.sheet))
+            return mlw.lineage.with_file_lineage(table, context.host.base / self.path)
+        if self.source is None:
+            return mlw.lineage.sourced(table, context.label)
+        return table.labelled(context.label)
 
     def _read(self, context: mlw.Context) -> mlw.Table:
         options = {field.name for field in dataclasses.fields(mlw.Reading)}
@@ -146,19 +164,6 @@ class Dataset(mlw.Block):
             maintain_order=True,
         )
         return table.take(columns.select(order).to_series().to_numpy())
-
-    def _derived(self, table: mlw.Table) -> mlw.Table:
-        for name, formula in self.derive.items():
-            values = formula.evaluate({"row": mlw.EachRow(table)}, len(table))
-            with mlw.located("derive", name):
-                table = table.with_columns({name: values})
-            recipe = dataclasses.replace(
-                table.recipe,
-                derive=(*table.recipe.derive, (name, formula)),
-                counters=tuple(c for c in table.recipe.counters if c != table.resolve(name)),
-            )
-            table = table.labelled(table.label, recipe)
-        return table
 
     def writes_table(self) -> bool:
         changes = self.derive or self.where or self.sort_by or self.drop
@@ -205,4 +210,4 @@ def _retyped(source: mlw.Table, reading: mlw.Reading) -> mlw.Table:
         fold_case=reading.fold_case or first.fold_case,
         date_format=first.date_format or reading.date_format,
     )
-    return table.labelled(source.label, dataclasses.replace(source.recipe, reading=both))
+    return mlw.lineage.retyped(source, table, both, reading.missing)

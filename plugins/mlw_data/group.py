@@ -34,8 +34,9 @@ class Group(mlw.Block):
         for groups, members in batches:
             places[groups], firsts[groups] = start + np.arange(len(groups)), members[:, 0]
             start += len(groups)
-        recipe = mlw.Recipe(counters=tuple(k for k in keys if k in self.data.recipe.counters))
-        table = mlw.Table(self.data.frame.select(keys)[firsts], context.label, recipe)
+        table = mlw.Table(
+            {key: self.data.series(key).gather(firsts) for key in keys}, context.label
+        )
         tables = [(groups, mlw.Tables(self.data, mlw.Batch(rows))) for groups, rows in batches]
         for name, formula in self.compute.items():
             with mlw.located("compute", name):
@@ -46,7 +47,7 @@ class Group(mlw.Block):
                     for groups, rows in tables
                 ]
                 table = table.with_columns({name: _column(name, parts).gather(places)})
-        return mlw.Result(table=table)
+        return mlw.Result(table=mlw.lineage.aggregated(self.data, table, keys, self.compute))
 
 
 def _column(name: str, parts: list[mlw.Array]) -> pl.Series:

@@ -43,14 +43,18 @@ class Join(mlw.Block):
             rows = f"{matches.null_count():,} of {mlw.counted(len(matches), 'row')}"
             context.note(f"no match in {self.right.label} for {rows}, such as {example}")
         added: dict[str, pl.Series] = {}
-        for column in self.right.frame.drop(right_names):
+        taken: set[str] = set()
+        for column in self.right.without(right_names).frame:
             name = column.name
             while (
-                name in self.left or name in added or (name != column.name and name in self.right)
+                name in self.left or name in taken or (name != column.name and name in self.right)
             ):
                 name += "_right"
-            added[name] = column.gather(matches)
-        return mlw.Result(table=self.left.with_columns(added).labelled(context.label))
+            taken.add(name)
+            added[column.name] = column.gather(matches).alias(name)
+        keys = dict(zip(right_names, left_names, strict=True))
+        table = mlw.lineage.joined(self.left, self.right, keys, added)
+        return mlw.Result(table=table.labelled(context.label))
 
     def _comparable(self, left: str, right: str) -> tuple[pl.Series, pl.Series]:
         first, second = self.left.series(left), self.right.series(right)

@@ -29,26 +29,37 @@ class Split(mlw.Block):
         count = len(self.data)
         if count < 2:
             raise mlw.Problem(f"{self.data.label} has too few rows to split", at="data")
-        wanted = min(max(round(count * self.test), 1), count - 1)
+        wanted = self._wanted(count)
         if self.group_by:
             held = _whole_units(
                 self._shuffled_groups(self.group_by, context.rng), wanted, "group_by"
             )
         elif self.order_by:
             held = _whole_units(self._latest_first(self.order_by), wanted, "order_by")
+        elif (copies := self._copies()) is not None:
+            held = self._sample(copies, context.rng)
+            context.note("copies of a row stay on one side")
         else:
-            held = self._sample(wanted, context.rng)
+            held = self._sample(np.arange(count), context.rng)
         sides = {"train": self.data.take(~held), "test": self.data.take(held)}
         return mlw.Result(dict(sides))
 
-    def _sample(self, wanted: int, rng: np.random.Generator) -> mlw.Array:
-        """Evenly spaced rows of a shuffle that is sorted by stratum."""
-        order = rng.permutation(len(self.data))
+    def _copies(self) -> mlw.Array | None:
+        return mlw.lineage.copy_groups(self.data, mlw.default_features(self.data, ())[0])
+
+    def _wanted(self, count: int) -> int:
+        return min(max(round(count * self.test), 1), count - 1)
+
+    def _sample(self, units: mlw.Array, rng: np.random.Generator) -> mlw.Array:
+        """Evenly spaced units of a shuffle that is sorted by stratum. Each row is in one unit."""
+        order = rng.permutation(units.max() + 1)
+        wanted, strata = self._wanted(len(order)), np.empty_like(order)
         if self.stratify:
-            order = order[np.argsort(self.data.codes(self.stratify)[0][order], kind="stable")]
+            strata[units] = self.data.codes(self.stratify)[0]
+            order = order[np.argsort(strata[order], kind="stable")]
         held = np.zeros(len(order), bool)
         held[order[((np.arange(wanted) + 0.5) * len(order) / wanted).astype(int)]] = True
-        return held
+        return np.asarray(held[units])
 
     def _shuffled_groups(self, column: str, rng: np.random.Generator) -> mlw.Array:
         codes, groups = self.data.codes(column)

@@ -1,22 +1,35 @@
 """The `compare` block."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 import mlflowlang as mlw
+from mlw_evaluate.baseline import shortfall
 from mlw_evaluate.folded import Folded
 from mlw_evaluate.folds import Fold
-from mlw_evaluate.scores import LOWER_IS_BETTER, names_for, spread
+from mlw_evaluate.scores import LOWER_IS_BETTER, ClassScores, names_for, spread
 from mlw_evaluate.trials import cross_validate
 
 Metric = Literal[
     "accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc", "kappa", "cost",
     "rmse", "mae", "r2",
 ]  # fmt: skip
+_RARE = 0.5
+"""A rare class has less than this part of an equal share of the rows."""
+_FEWEST_TO_BE_FOUND = 5
+
+
+class _Measured(NamedTuple):
+    score: float = np.nan
+    std: float = np.nan
+    seconds: float = np.nan
+    missed: Sequence[int] = ()
+    """The rare classes that it never finds."""
+    shortfall: tuple[str, str] | None = None
 
 
 class Compare(Folded):
@@ -32,7 +45,9 @@ class Compare(Folded):
     }
 
     learners: list[mlw.LearnerRef] = Field(min_length=1, description="The learners to rank.")
-    metric: Metric | None = Field(None, description="By default accuracy, or rmse for numbers.")
+    metric: Metric | None = Field(
+        None, description="By default accuracy; balanced_accuracy if a class is rare; or rmse."
+    )
 
     @property
     def _rows(self) -> mlw.Rows:
@@ -40,7 +55,18 @@ class Compare(Folded):
 
     @property
     def _metric(self) -> str:
-        return self.metric or names_for(self._rows.schema)[0]
+        usual = "balanced_accuracy" if self._rare_classes else names_for(self._rows.schema)[0]
+        return self.metric or usual
+
+    @property
+    def _rare_classes(self) -> set[int]:
+        """Those so rare that accuracy would hardly notice a model that never finds them."""
+        rows = self._rows
+        if len(rows.schema.targets) > 1 or rows.schema.task != "classify":
+            return set()
+        sizes = np.bincount(rows.y)
+        is_rare = sizes < _RARE * len(rows) / np.count_nonzero(sizes)
+        return set(np.flatnonzero(is_rare & (sizes >= _FEWEST_TO_BE_FOUND)).tolist())
 
     def check(self, checker: mlw.Checker) -> None:
         for position, reference in enumerate(self.learners):
@@ -53,7 +79,7 @@ class Compare(Folded):
         if self._metric not in (names := names_for(self._rows.schema)):
             hint = f"choose from {', '.join(names)}"
             checker.error(f'this target has no "{self._metric}"', hint, at="metric")
-        self.positive_class(self._rows.schema)
+        self.positive_class(self._rows)
         self.check_folds(self._rows)
         self.reserve(self._rows, len(self._rows))
         self._costs()
@@ -68,7 +94,7 @@ class Compare(Folded):
 
     def run(self, context: mlw.Context) -> mlw.Result:
         folds, names = self.deal(self._rows, context), self._names()
-        measured, failures = np.full((len(names), 3), np.nan), []
+        measured, failures = [_Measured()] * len(names), []
         for position, reference in enumerate(self.learners):
             try:
                 measured[position] = self._measure(reference, folds, context)
@@ -78,26 +104,46 @@ class Compare(Folded):
                 context.fail(problem)
             if position + 1 < len(names) and context.stopping:
                 # A score on some of the folds cannot be ranked with those on all of them.
-                measured[position if position else 1 :] = np.nan
+                measured[position] = _Measured() if position else measured[0]
                 context.warn("stopped early, so some learners have no score")
                 break
-        score, std, seconds = measured.T
-        order = np.argsort(score if self._metric in LOWER_IS_BETTER else -score, kind="stable")
+        score, std, seconds = np.array([each[:3] for each in measured]).T
+        # Unless the user chose the metric, never finding a rare class is worse than any score.
+        blind = [len(each.missed) * (self.metric is None) for each in measured]
+        sign = 1 if self._metric in LOWER_IS_BETTER else -1
+        order = np.lexsort((sign * score, blind, np.isnan(score)))
+        self._warn_about(names[order[0]], measured[order[0]], context)
         table = mlw.Table({"learner": names, "score": score, "std": std, "seconds": seconds})
         best = None if np.isnan(score[order[0]]) else names[order[0]]
         return mlw.Result({"scores": table.take(order), "best": best, "failures": failures})
 
+    def _warn_about(self, name: str, best: _Measured, context: mlw.Context) -> None:
+        classes = self._rows.schema.target.categories
+        if missed := ", ".join(f'"{mlw.class_name(classes[code])}"' for code in best.missed[:5]):
+            hint = "give the learners `costs` for what they miss"
+            context.warn(f"`{name}` ranks first, but never finds {missed}", hint, at="learners")
+        elif best.shortfall:
+            message, hint = best.shortfall
+            context.warn(f"`{name}` ranks first, but {message}", hint, at="learners")
+
     def _measure(
         self, reference: mlw.BlockRef, folds: list[Fold], context: mlw.Context
-    ) -> tuple[float, float, float]:
+    ) -> _Measured:
         trials, seconds = cross_validate(reference, folds, self.leaves_one_row_out, context)
-        terms = self.positive_class(trials.schema), self._costs()
+        terms = self.positive_class(self._rows), self._costs()
         each = [trials.scores(*terms, part).of(self._metric) for part in trials.folds()]
-        if np.isnan(score := trials.scores(*terms).of(self._metric)):
+        scores = trials.scores(*terms)
+        if np.isnan(score := scores.of(self._metric)):
             hint = "it needs probabilities, and two classes" if self._metric == "auc" else None
             message = f"{reference.label} has no {self._metric} on these rows"
             context.warn(message, hint, at="metric")
-        return score, spread(np.array(each)), seconds
+        first = scores.targets[0]
+        unfound = first.never_found() if isinstance(first, ClassScores) else []
+        missed = sorted(self._rare_classes.intersection(unfound))
+        # A model that finds a rare class may well lose to the majority on accuracy.
+        is_plain = context.named and not self._rare_classes
+        lack = shortfall(scores, trials.baseline(terms[1])) if is_plain else None
+        return _Measured(score, spread(np.array(each)), seconds, missed, lack)
 
     def _names(self) -> list[str]:
         seen: Counter[str] = Counter()

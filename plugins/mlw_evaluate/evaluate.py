@@ -9,7 +9,9 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlw_evaluate import details, views
+from mlw_evaluate.baseline import shortfall
 from mlw_evaluate.folded import Folded
+from mlw_evaluate.holding_out import kept_apart
 from mlw_evaluate.scores import FOR_CLASSES, FOR_NUMBERS, ClassScores, names_for
 from mlw_evaluate.trials import Trials, answers, cross_validate
 
@@ -17,8 +19,9 @@ from mlw_evaluate.trials import Trials, answers, cross_validate
 class Evaluate(Folded):
     """Scores a learner on rows that it has not seen: a test table, or each fold in turn.
 
-    Scores are over all held-out rows together. Precision, recall, f1 and auc are means over the
-    classes, unless `positive` names one. A row with no answer counts as the worst answer.
+    Scores are over all held-out rows together. Precision, recall, f1 and auc are about the
+    rarer of two classes, or are means over more, unless `positive` names one. A row with no answer
+    counts as a miss.
     """
 
     outputs = {
@@ -44,7 +47,7 @@ class Evaluate(Folded):
         rows = self._rows
         if rows.schema.task is None:
             raise mlw.Problem(f"{self.learner.label} has no target to be scored on", at="learner")
-        self.positive_class(rows.schema)
+        self.positive_class(rows)
         self.reserve(rows, len(rows if self.test is None else self.test))
         if self.test is None:
             self.check_folds(rows)
@@ -63,6 +66,9 @@ class Evaluate(Folded):
         several = len(schema.targets) > 1
         if output in ("confusion", "classes", "targets") and several != (output == "targets"):
             return f"its learner has {mlw.counted(len(schema.targets), 'target')}"
+        is_vast = len(schema.target.categories) > mlw.MOST_LISTED_CLASSES
+        if output == "confusion" and is_vast:
+            return f"it has more than {mlw.MOST_LISTED_CLASSES:,} classes; see `classes`"
         like = "accuracy" if output in ("confusion", "classes") else output
         if like in FOR_CLASSES | FOR_NUMBERS and like not in names_for(schema):
             if like in FOR_CLASSES:
@@ -76,7 +82,7 @@ class Evaluate(Folded):
             trials, _ = cross_validate(self.learner, folds, self.leaves_one_row_out, context)
         else:
             trials = self._tested(self.test, context)
-        positive = self.positive_class(trials.schema)
+        positive = self.positive_class(self._rows)
         costs = mlw.learner_of(self.learner).class_costs()
         scores, names = trials.scores(positive, costs), names_for(trials.schema)
         outputs: dict[str, Any] = {n: partial(scores.of, n) for n in [*names, "coverage"]}
@@ -86,13 +92,16 @@ class Evaluate(Folded):
         if len(scores.targets) > 1:
             outputs["targets"] = partial(details.targets_table, trials, scores)
         elif isinstance(only := scores.targets[0], ClassScores):
-            outputs["confusion"] = only.confusion
+            if only.classes <= mlw.MOST_LISTED_CLASSES:
+                outputs["confusion"] = only.confusion
             outputs["classes"] = partial(details.classes_table, trials, only)
             outputs["roc"] = partial(details.roc_points, trials, only)
+        if context.named and (found := shortfall(scores, trials.baseline(costs))):
+            context.warn(f"{self.learner.label} {found[0]}", found[1], at="learner")
         return mlw.Result(outputs)
 
     def _test_rows(self, test: mlw.Table) -> mlw.Rows:
-        rows = mlw.learner_of(self.learner).rows_of(test).labelled()
+        rows = mlw.learner_of(self.learner).labelled_rows_of(test).labelled()
         if not len(rows):
             raise mlw.Problem(f"{test.label} has no row with a target to be scored on")
         for target in rows.schema.targets:
@@ -101,22 +110,27 @@ class Evaluate(Folded):
         return rows
 
     def _tested(self, test: mlw.Table, context: mlw.Context) -> Trials:
-        learner, held, trials = mlw.learner_of(self.learner), self._test_rows(test), []
+        learner, labelled, trials = mlw.learner_of(self.learner), self._test_rows(test), []
+        training, held, remark, is_training_table = kept_apart(learner.rows, labelled)
         for repeat in range(self.repeats):
             # The block's own result may hold more than its rows gave, such as a case store.
-            is_own = repeat == 0 and learner.is_repeatable()
+            is_own = repeat == 0 and learner.is_repeatable() and training is learner.rows
             fitted = self.learner.result().fitted if is_own else None
             seed = [self.learner.seed, repeat] if repeat else self.learner.seed
             with self.learner.blamed(), context.quietly():
-                fitted = fitted or learner.train(learner.rows, np.random.default_rng(seed))
-                trial = answers(fitted, learner.rows, held, lazy=self.repeats == 1)
+                fitted = fitted or learner.train(training, np.random.default_rng(seed))
+                trial = answers(fitted, training, held, lazy=self.repeats == 1)
             trials.append(trial._replace(repeat=repeat))
             context.progress(repeat + 1, self.repeats, "repeats")
-        tested = Trials(held, trials, learner.rows)
-        own = ", the ones it learned from, which flatters it" * (test is learner.rows.whole)
+        tested = Trials(held, trials, training)
+        own = ", the ones it learned from, which flatters it" * is_training_table
         context.note(f"on {mlw.counted(len(held), 'row')} of {test.label}{own}")
-        if len(held) < len(test):
-            context.note(f"left out {mlw.counted(len(test) - len(held), 'row')} without a target")
+        if remark:
+            context.note(remark)
+        if unlabelled := len(test) - len(labelled):
+            context.note(f"left out {mlw.counted(unlabelled, 'row')} without a target")
+        for doubt in fitted.doubts(held, test) if fitted and not context.inner else ():
+            context.warn(doubt, at="test")
         if new := tested.classes()[len(held.schema.target.categories) :]:
             named = ", ".join(f'"{mlw.class_name(value)}"' for value in new[:5])
             context.warn(
@@ -125,8 +139,9 @@ class Evaluate(Folded):
         return tested
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
-        positive = None if self.positive is None else mlw.class_name(self.positive)
-        return views.summary(result, self._rows.schema, positive)
+        schema, code = self._rows.schema, self.positive_class(self._rows)
+        positive = None if code is None else mlw.class_name(schema.target.categories[code])
+        return views.summary(result, schema, positive)
 
     def explanation(self, result: mlw.Result) -> Iterable[mlw.View]:
         return [mlw.Listing(result["folds"], "Each fold", 30)] if len(result["folds"]) > 1 else []

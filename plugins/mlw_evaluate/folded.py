@@ -22,7 +22,8 @@ class Folded(mlw.Block):
     group_by: str | None = Field(None, description="Rows that share this column share a fold.")
     order_by: str | None = Field(None, description="Train only on rows earlier in this column.")
     positive: str | bool | int | float | None = Field(
-        None, description="The class that precision, recall, f1 and auc are about."
+        None,
+        description="The class that precision, recall, f1 and auc are about; of two, the rarer.",
     )
 
     def spreads_work(self) -> bool:
@@ -34,12 +35,17 @@ class Folded(mlw.Block):
         self._count(rows, self._units(rows))
 
     def reserve(self, rows: mlw.Rows, count: int) -> None:
-        each = _BYTES_FOR_EACH_ANSWER + 8 * len(rows.schema.target.categories)
+        classes = len(rows.schema.target.categories)
+        each = _BYTES_FOR_EACH_ANSWER + 8 * classes * (classes <= mlw.MOST_LISTED_CLASSES)
         mlw.reserve(self.repeats * count * each, "the held-out predictions", at="repeats")
 
-    def positive_class(self, schema: mlw.Schema) -> int | None:
+    def positive_class(self, rows: mlw.Rows) -> int | None:
+        """`rows` are the learner's, so that every fold and test table speaks of the same class."""
+        schema = rows.schema
         if self.positive is None:
-            return None
+            if len(schema.targets) > 1 or len(schema.target.categories) != 2:
+                return None
+            return int(2 * np.count_nonzero(rows.y) <= len(rows))
         if len(schema.targets) > 1 or schema.task != "classify":
             raise mlw.Problem("`positive` needs one target, of classes", at="positive")
         wanted = mlw.class_name(self.positive)
@@ -57,12 +63,16 @@ class Folded(mlw.Block):
     def deal(self, rows: mlw.Rows, context: mlw.Context) -> list[Fold]:
         units = self._units(rows)
         count = self._count(rows, units)
+        copies = None if self.group_by or self.order_by else units
         folds: list[Fold] = []
         for repeat in range(self.repeats):
-            if units is None and self.folds == "all":
-                assigned = np.arange(count)
+            if self.leaves_one_row_out:
+                assigned = np.arange(count) if units is None else units
             elif units is None:
                 assigned = stratified(rows, count, context.rng)
+            elif copies is not None:
+                originals = rows.take(np.unique(copies, return_index=True)[1])
+                assigned = stratified(originals, count, context.rng)[copies]
             elif self.order_by:
                 assigned = in_order(units, count)
             else:
@@ -70,12 +80,15 @@ class Folded(mlw.Block):
             folds += [Fold(repeat, n, assigned, bool(self.order_by)) for n in range(count)]
         if not context.inner:
             self._describe(rows, count, context)
+            if copies is not None:
+                repeated = mlw.counted(len(rows) - int(copies.max()) - 1, "row")
+                context.note(f"{repeated} only repeat another, and share its fold")
         return folds
 
     def _units(self, rows: mlw.Rows) -> mlw.Array | None:
-        """Each row's group or moment, numbered from 0. Rows with no group are one group."""
+        """Each row's group, moment or set of copies, from 0. Rows with no group are one group."""
         if not (column := self.group_by or self.order_by):
-            return None
+            return _copies(rows)
         with mlw.located("group_by" if self.group_by else "order_by"):
             codes = rows.whole.codes(column)[0][rows.numbers]
         if self.order_by and (codes == mlw.MISSING).any():
@@ -87,7 +100,8 @@ class Folded(mlw.Block):
         available = len(rows) if units is None else int(units.max()) + 1
         most = available - bool(self.order_by)
         column = self.group_by or self.order_by
-        has = mlw.counted(available, "different value" if column else "row")
+        unit = "different value" if column else "row" if units is None else "different row"
+        has = mlw.counted(available, unit)
         has = f'"{column}" has {has}' if column else f"the learner has {has}"
         if available < 2:
             at = "group_by" if self.group_by else "order_by" if self.order_by else "folds"
@@ -115,3 +129,13 @@ class Folded(mlw.Block):
                 named = [f'"{mlw.class_name(classes[c])}" ({sizes[c]})' for c in rare[:5]]
                 named += [f"{len(rare) - 5} more"] * (len(rare) > 5)
                 context.note(f"fewer rows than folds, so scored roughly: {', '.join(named)}")
+
+
+def _copies(rows: mlw.Rows) -> mlw.Array | None:
+    schema = rows.schema
+    features, targets = ([v.name for v in kind] for kind in (schema.features, schema.targets))
+    groups = mlw.lineage.copy_groups(rows.whole, features, targets)
+    if groups is None or rows.positions is None:
+        return groups
+    distinct, own = np.unique(groups[rows.positions], return_inverse=True)
+    return own if len(distinct) < len(own) else None

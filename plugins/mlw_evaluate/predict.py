@@ -27,8 +27,11 @@ class Predict(mlw.Block):
         fitted = self.learner.result().fitted
         assert fitted is not None
         with mlw.located("data"):
-            table = fitted.predicted_table(self.data)
-        return mlw.Result(table=mlw.Table(table.frame, context.label, table.recipe))
+            rows = fitted.rows_of(self.data)
+            table = fitted.predicted_table(self.data, rows)
+        for doubt in fitted.doubts(rows, self.data):
+            context.warn(doubt, at="data")
+        return mlw.Result(table=table.labelled(context.label))
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
         assert result.table is not None
@@ -36,5 +39,5 @@ class Predict(mlw.Block):
         added = [
             name for name in names[len(self.data.columns) :] if not name.startswith("probability_")
         ]
-        frame = result.table.frame.select([*added, *names[: len(self.data.columns)]])
-        return [mlw.Listing(mlw.Table(frame), rows=5)]
+        shown = [*added, *names[: len(self.data.columns)]]
+        return [mlw.Listing(mlw.Table({name: result.table.series(name) for name in shown}), rows=5)]

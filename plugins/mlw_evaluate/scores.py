@@ -1,4 +1,4 @@
-"""Scores of answers against the truth. A row with no answer counts as the worst answer would."""
+"""Scores of answers against the truth. A row with no answer counts as a miss."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -81,10 +81,13 @@ class ClassScores:
         return float((self.accuracy() - chance) / (1 - chance)) if chance < 1 else np.nan
 
     def cost(self) -> float:
+        return float(self.losses().mean())
+
+    def losses(self) -> Array:
         prices = np.ones(self.classes)
         if self.costs is not None:
             prices[: len(self.costs)] = self.costs
-        return float(prices[self.truth[~self.right()]].sum() / len(self.truth))
+        return np.asarray(prices[self.truth] * ~self.right())
 
     def auc(self) -> float:
         areas = [np.trapezoid(found, alarms) for alarms, found in self.curves().values()]
@@ -101,13 +104,12 @@ class ClassScores:
                 has = self.truth == label
                 score = chances[:, label] if label < chances.shape[1] else np.zeros(len(has))
                 given = self.answered() & ~np.isnan(score)
-                curves[label] = _roc(has, np.where(given, score, np.where(has, -np.inf, np.inf)))
+                curves[label] = _roc(has, np.where(given, score, -np.inf))
         return curves
 
     def confusion(self) -> Array:
         """Actual classes by predicted ones, and a last column if some rows got no answer."""
         width = self.classes + (not self.answered().all())
-        mlw.reserve(8 * self.classes * width, f"the confusion matrix of {self.classes:,} classes")
         column = np.where(self.answered(), self.predicted, self.classes)
         cells = self.truth.astype(np.int64) * width + column
         return np.bincount(cells, minlength=self.classes * width).reshape(-1, width)
@@ -115,18 +117,13 @@ class ClassScores:
     @cached_property
     def _totals(self) -> tuple[Array, Array, Array]:
         """For each class: the rows rightly given it, those that have it, and those given it."""
-        answered = self.answered()
-        hits, actual, claimed, silent = (
-            np.bincount(codes, minlength=self.classes)
-            for codes in (
-                self.truth[self.right()],
-                self.truth,
-                self.predicted[answered],
-                self.truth[~answered],
-            )
-        )
-        # No answer is a false alarm for every other class, or silence would raise precision.
-        return hits, actual, claimed + (silent.sum() - silent) * (actual + claimed > 0)
+        kinds = self.truth[self.right()], self.truth, self.predicted[self.answered()]
+        hits, actual, claimed = (np.bincount(codes, minlength=self.classes) for codes in kinds)
+        return hits, actual, claimed
+
+    def never_found(self) -> list[int]:
+        """The classes that no row is rightly given."""
+        return list(np.flatnonzero(self._totals[0] == 0).tolist())
 
     def _average(self, name: str) -> float:
         _, actual, claimed = self._totals
@@ -155,7 +152,10 @@ class NumberScores:
         return np.asarray(~np.isnan(self.predicted))
 
     def rmse(self) -> float:
-        return float(np.sqrt(np.mean(self._errors**2)))
+        return float(np.sqrt(self.losses().mean()))
+
+    def losses(self) -> Array:
+        return self._errors**2
 
     def mae(self) -> float:
         return float(np.mean(np.abs(self._errors)))

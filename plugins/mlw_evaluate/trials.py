@@ -75,8 +75,8 @@ class Trials:
     ) -> Scores:
         return self._scores(self.predicted, positive, costs, part)
 
-    def baseline(self) -> Scores:
-        return self._scores(_joined([t.guesses for t in self.trials]), None, None, slice(None))
+    def baseline(self, costs: Array | None = None) -> Scores:
+        return self._scores(_joined([t.guesses for t in self.trials]), None, costs, slice(None))
 
     def _scores(
         self, answers: list[Array], positive: int | None, costs: Array | None, part: slice
@@ -100,22 +100,25 @@ def cross_validate(
 ) -> tuple[Trials, float]:
     """The trials, and the seconds that they took."""
     rows, started = mlw.learner_of(reference).rows, time.perf_counter()
-    trials = _in_one_pass(reference) if one_out and len(folds) == len(rows) else []
-    for trial in () if trials else _each_fold(reference, folds, context):
+    trials = _in_one_pass(reference, folds[0].assigned) if one_out else []
+    if trials:
+        # One pass would let a row see its copies, so those folds are trained in the usual way.
+        folds = [folds[at] for at in np.flatnonzero(np.bincount(folds[0].assigned) > 1)]
+    for done, trial in enumerate(_each_fold(reference, folds, context), 1):
         trials.append(trial)
         if context.listening:
             place = trial.repeat + 1, int(trial.fold) + 1
             context.emit(FoldFinished(reference.title, *place, len(trial.positions)))
-            context.progress(len(trials), len(folds), "folds", reference.title)
-        if len(trials) < len(folds) and context.stopping:
-            context.warn(f"stopped early, so scored on {len(trials)} of {len(folds)} folds")
+            context.progress(done, len(folds), "folds", reference.title)
+        if done < len(folds) and context.stopping:
+            context.warn(f"stopped early, so scored on {done} of {len(folds)} folds")
             break
     return Trials(rows, trials, rows), time.perf_counter() - started
 
 
 def answers(fitted: mlw.Fitted, training: mlw.Rows, held: mlw.Rows, lazy: bool) -> Trial:
     """If `lazy`, the model is kept so that probabilities cost nothing unless they are read."""
-    chances = partial(fitted.probabilities_for, held)
+    chances = partial(fitted.probabilities_for, held) if _keeps_chances(held) else lambda: None
     guesses = [np.full(len(held), _guess(training, target)) for target in held.schema.targets]
     predicted = fitted.predict_encoded(held)
     return Trial(0, 0, np.arange(len(held)), predicted, guesses, chances if lazy else chances())
@@ -144,17 +147,29 @@ def _hold_out(reference: mlw.BlockRef, seed: int, lazy: bool, fold: Fold) -> Tri
     return trial._replace(repeat=fold.repeat, fold=fold.number, positions=positions)
 
 
-def _in_one_pass(reference: mlw.BlockRef) -> list[Trial]:
+def _in_one_pass(reference: mlw.BlockRef, assigned: Array) -> list[Trial]:
+    """The answers for the rows that have a fold to themselves, if the learner can give them."""
     learner = mlw.learner_of(reference)
+    if learner.class_costs() is not None and not learner.weighs_by_costs:
+        return []
     with reference.blamed():
         given = learner.leave_one_out()
     if given is None:
         return []
     predicted, chances = given if isinstance(given, tuple) else (given, None)
-    rows, everyone = learner.rows, np.arange(len(learner.rows))
-    guesses = [_guesses_without_each(rows, target) for target in rows.schema.targets]
-    each = predicted if isinstance(predicted, list) else [predicted]
-    return [Trial(0, everyone, everyone, each, guesses, chances)]
+    rows, alone = learner.rows, np.flatnonzero(np.bincount(assigned)[assigned] == 1)
+    guesses = [_guesses_without_each(rows, target)[alone] for target in rows.schema.targets]
+    each = [part[alone] for part in (predicted if isinstance(predicted, list) else [predicted])]
+    chances = learner.left_out_chances(chances if _keeps_chances(rows) else None)
+    trial = Trial(
+        0, assigned[alone], alone, each, guesses, None if chances is None else chances[alone]
+    )
+    return [trial] if len(alone) else []
+
+
+def _keeps_chances(rows: mlw.Rows) -> bool:
+    """With very many classes, the probabilities would take far more memory than all else."""
+    return len(rows.schema.target.categories) <= mlw.MOST_LISTED_CLASSES
 
 
 def _guess(rows: mlw.Rows, target: mlw.Variable) -> np.number:

@@ -26,7 +26,7 @@ def summary(result: mlw.Result, schema: mlw.Schema, positive: str | None) -> Ite
             of_class = positive is not None and name in ("precision", "recall", "f1", "auc")
             facts[name + f" of {positive}" * of_class] = result[name]
     if result["coverage"] < 1:
-        facts["coverage"] = f"{result['coverage']:.2%}  (no answer is scored as the worst answer)"
+        facts["coverage"] = f"{result['coverage']:.2%}  (no answer counts as a miss)"
     yield mlw.Facts(facts)
     if "targets" in result:
         yield mlw.Listing(result["targets"], "Each target")
