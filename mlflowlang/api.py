@@ -8,12 +8,14 @@ from typing import Any, TypedDict, Unpack
 
 from mlflowlang.diagnostics import Diagnostic, Problem, Source, WorkflowError, user_facing
 from mlflowlang.engine import session
+from mlflowlang.engine.arguments import checked_keywords, checked_path, checked_source, request_from
 from mlflowlang.engine.params import python_param
-from mlflowlang.engine.request import Request, read_source, source_of
+from mlflowlang.engine.request import read_source
 from mlflowlang.engine.run import Run, Status
 from mlflowlang.sdk import stored
 from mlflowlang.sdk.events import Subscriber
 from mlflowlang.sdk.fitted import Fitted
+from mlflowlang.sdk.forking import works_after_fork
 from mlflowlang.sdk.loading import load_registry
 
 PathLike = str | os.PathLike[str]
@@ -27,8 +29,8 @@ class Inputs(TypedDict, total=False):
     plugins: Sequence[Any] | None
     """Files, modules or objects with hooks."""
     seed: int
-    max_memory: int | None
-    """In bytes; by default half the machine's."""
+    max_memory: int | str | None
+    """In bytes, or a size such as "4GB"; by default half the machine's."""
 
 
 class Keywords(Inputs, total=False):
@@ -53,27 +55,30 @@ def run(path: PathLike, **keywords: Unpack[Keywords]) -> Run:
     Raises `WorkflowError` if the workflow is invalid or a block fails. A failed `expect` only
     makes `ok` false.
     """
-    return _execute(read_source(Path(path)), Path(path).parent, keywords)
+    file = checked_path("path", path)
+    return _execute(read_source(file), file.parent, keywords)
 
 
 def run_source(text: str, *, base: PathLike = ".", **keywords: Unpack[Keywords]) -> Run:
     """Run a workflow given as text, with paths relative to `base`."""
-    return _execute(source_of(text), Path(base), keywords)
+    return _execute(checked_source(text), checked_path("base", base), keywords)
 
 
 def check(path: PathLike, **inputs: Unpack[Inputs]) -> list[Diagnostic]:
     """Every error and warning that can be found without training anything."""
     try:
-        source = read_source(Path(path))
+        source = read_source(checked_path("path", path))
     except Problem as problem:
         return [Source("", os.fspath(path)).diagnose(problem)]
-    return session.check(_request(source, Path(path).parent, inputs)).diagnostics
+    return session.check(request_from(source, Path(path).parent, inputs)).diagnostics
 
 
 def check_source(text: str, *, base: PathLike = ".", **inputs: Unpack[Inputs]) -> list[Diagnostic]:
-    return session.check(_request(source_of(text), Path(base), inputs)).diagnostics
+    request = request_from(checked_source(text), checked_path("base", base), inputs)
+    return session.check(request).diagnostics
 
 
+@works_after_fork
 @user_facing
 def load(
     path: PathLike,
@@ -86,35 +91,17 @@ def load(
 
     `params` gives new values to the params that its formulas use.
     """
-    settings = {name: partial(python_param, name, value) for name, value in (params or {}).items()}
-    fitted: Fitted = stored.load(Path(path), "model", load_registry(plugins, functions), settings)
+    given = checked_keywords({"plugins": plugins, "functions": functions, "params": params})
+    settings = {n: partial(python_param, n, value) for n, value in given.pop("params", {}).items()}
+    fitted: Fitted = stored.load(checked_path("path", path), "model", load_registry(**given), settings)
     return fitted
 
 
 def _execute(source: Source, base: Path, keywords: Keywords) -> Run:
-    watcher = keywords.pop("on_event", None)
-    finished = session.execute(_request(source, base, keywords), watcher)
+    finished = session.execute(request_from(source, base, keywords), keywords.get("on_event"))
     if finished.status == Status.INTERRUPTED:
         raise KeyboardInterrupt
     if finished.status in (Status.INVALID, Status.FAILED):
         causes = finished.session.plan.causes if finished.session else []
         raise WorkflowError(finished.diagnostics, finished) from next(iter(causes), None)
     return finished
-
-
-def _request(source: Source, base: Path, keywords: Mapping[str, Any]) -> Request:
-    for name in keywords.keys() - Keywords.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {name!r}")
-    given = {name: value for name, value in keywords.items() if value is not None}
-    for name in ("out", "cache"):
-        if isinstance(given.get(name), str | os.PathLike):
-            given[name] = Path(given[name])
-    for name in ("report", "resume"):
-        if given.get(name) and "out" not in given:
-            raise ValueError(f"`{name}` needs `out`, the output folder")
-    if given.get("jobs", 1) < 1:
-        raise ValueError("`jobs` must be at least 1")
-    for name in ("only", "plugins"):
-        if isinstance(given.get(name), str | os.PathLike):
-            given[name] = [given[name]]
-    return Request(source, base.absolute(), **given)

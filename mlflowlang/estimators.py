@@ -16,8 +16,10 @@ from sklearn.utils.validation import (
 )
 
 from mlflowlang.diagnostics import user_facing
+from mlflowlang.engine.arguments import checked_path, request_from
 from mlflowlang.engine.extraction import Extracted
-from mlflowlang.engine.request import Request, read_source, source_of
+from mlflowlang.engine.request import read_source, source_of
+from mlflowlang.sdk.forking import works_after_fork
 from mlflowlang.tables.coding import MISSING
 from mlflowlang.tables.columns import Array, match_name
 from mlflowlang.tables.reading import read_rows
@@ -90,16 +92,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(workflow, str) and not workflow.endswith(".mlw"):
             source, base = source_of(workflow), Path.cwd()
         else:
-            source, base = read_source(Path(workflow)), Path(workflow).absolute().parent
-        given = self.params or {}
-        request = Request(
-            source,
-            base,
-            given,
-            seed=self.seed,
-            plugins=self.plugins,
-            functions=self.functions or {},
-        )
+            file = checked_path("workflow", workflow)
+            source, base = read_source(file), file.absolute().parent
+        names = ("params", "seed", "plugins", "functions")
+        request = request_from(source, base, {name: getattr(self, name) for name in names})
         learner = Extracted(request, self.learner, self._task)
         columns, self._renamed = self._columns(X, reset=True), {}
         name = match_name(learner.target, columns)
@@ -111,6 +107,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _named_apart(self, columns: dict[str, Any]) -> dict[str, Any]:
         return {self._renamed.get(name, name): column for name, column in columns.items()}
 
+    @works_after_fork
     @user_facing
     def _ask(self, X: Any, chances: bool = False) -> tuple[Array, Array | None]:
         check_is_fitted(self)

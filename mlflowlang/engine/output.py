@@ -17,7 +17,7 @@ from mlflowlang.engine.request import Request
 from mlflowlang.engine.results import jsonable
 from mlflowlang.engine.run import Run, Section
 from mlflowlang.engine.swap import Swap
-from mlflowlang.sdk import stored
+from mlflowlang.sdk import carried_lineage, stored
 from mlflowlang.sdk.context import Host
 from mlflowlang.sdk.events import Event, Progress
 from mlflowlang.tables.table import Table
@@ -38,6 +38,7 @@ class OutputFolder:
         self.draft = self.swap.draft
         self.bounds = history_bounds()
         self._events: IO[str] | None = None
+        self._tables: dict[str, Table] = {}
 
     @classmethod
     @contextmanager
@@ -67,9 +68,10 @@ class OutputFolder:
         assert self._events
         self._events.close()
         names = sorted(file.name for file in self.draft.iterdir())
+        hidden = carried_lineage.write_record(self.draft, self._tables)
         record = record_of(run, self.swap.history.next_number(), self.path)
         records.write_record(self.draft, record)
-        (self.draft / records.MANIFEST).write_text(json.dumps([*names, records.RECORD]), "utf-8")
+        (self.draft / records.MANIFEST).write_text(json.dumps([*names, *hidden, records.RECORD]), "utf-8")
         self.swap.sync_draft()
         self._install(names)
         run.files = names
@@ -153,7 +155,9 @@ class OutputFolder:
             (self.draft / REPORT).write_text(html, "utf-8", errors="replace")
 
     def _write_table(self, stem: str, table: Table) -> None:
-        with self._file(f"{stem}.csv").open("wb") as file:
+        path = self._file(f"{stem}.csv")
+        self._tables[path.name] = table
+        with path.open("wb") as file:
             write_csv(table.frame, file)
 
     def _file(self, name: str) -> Path:

@@ -34,8 +34,8 @@ def with_frame_lineage(table: Table, data: Any) -> Table:
     return with_histories(table, own.recipe.histories(kept))
 
 
-def write_record(folder: Path, tables: Mapping[str, Table]) -> None:
-    """`tables` are by the names of their files in the folder."""
+def write_record(folder: Path, tables: Mapping[str, Table]) -> list[str]:
+    """`tables` are by the names of their files in the folder. Lists what it wrote."""
     files = {
         name: {"sha256": _file_hash(folder / name), "columns": histories}
         for name, table in tables.items()
@@ -43,6 +43,7 @@ def write_record(folder: Path, tables: Mapping[str, Table]) -> None:
     }
     if files:
         (folder / RECORD).write_text(json.dumps({"version": _VERSION, "files": files}), "utf-8")
+    return [RECORD] if files else []
 
 
 def with_file_lineage(table: Table, path: Path) -> Table:

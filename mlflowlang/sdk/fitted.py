@@ -13,6 +13,7 @@ from mlflowlang.diagnostics import user_facing
 from mlflowlang.expressions.values import as_objects
 from mlflowlang.sdk import deriving, preparing, carried_lineage
 from mlflowlang.sdk.breaches import breach
+from mlflowlang.sdk.forking import ForkSafe
 from mlflowlang.tables.columns import LOGIC, Array, to_array
 from mlflowlang.tables.lineage import Recipe
 from mlflowlang.tables.options import ColumnType, Reading
@@ -47,7 +48,7 @@ class Costs(NamedTuple):
         return np.asarray(unweighted / np.where(totals > 0, totals, 1))
 
 
-class Fitted:
+class Fitted(ForkSafe):
     """What `run["name"]` and `mlw.load` offer for a learner.
 
     `data` is a polars or pandas frame, a dict of columns or a list of dicts, as raw as the file

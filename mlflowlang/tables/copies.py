@@ -11,7 +11,8 @@ from mlflowlang.tables.table import Table
 
 _FEWEST_VALUES_OF_A_MEASURE = 10
 _FEWEST_DISTINCT_ROWS = 20
-_ROOM_FOR_EACH_ROW = 100
+_ROOM_FOR_EACH_ROW = 20
+"""Rows are measurements if they could have taken so many times as many values as they do."""
 _SHORTEST_SENTENCE = 20
 _LEAST_AGREEMENT = 0.9
 _SAMPLE = 5_000
@@ -37,7 +38,7 @@ def _copy_groups(table: Table, columns: Sequence[str], targets: Sequence[str]) -
     if len(firsts) < _FEWEST_DISTINCT_ROWS:
         return None
     distinct = frame[np.sort(firsts)[:_SAMPLE]]
-    if sum(map(_log_room, distinct.get_columns())) < math.log(_ROOM_FOR_EACH_ROW * len(frame)):
+    if sum(map(_log_room, distinct.get_columns())) < math.log(_ROOM_FOR_EACH_ROW * len(distinct)):
         return None
     if targets:
         answers = _numbered(table, targets).hash_rows().to_numpy()

@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
-HIGHER_IS_BETTER = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc", "kappa")
 
 
 def answered(seed, classes, rows=200):
@@ -22,7 +21,9 @@ def answered(seed, classes, rows=200):
 def test_class_scores(bench, options, classes):
     data, chances = answered(classes, classes)
     y, said, found = data["y"], data["say_y"], bench.evaluate(data, options)
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(y, said, average="macro")
+    about = {"average": "macro"} if classes > 2 else {"average": "binary"}
+    about |= {"pos_label": int(np.bincount(y).argmin())} if classes == 2 else {}
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(y, said, **about)
     expected = {
         "accuracy": metrics.accuracy_score(y, said),
         "balanced_accuracy": metrics.balanced_accuracy_score(y, said),
@@ -39,8 +40,8 @@ def test_class_scores(bench, options, classes):
 
 def test_positive_and_costs(bench):
     data, chances = answered(0, 3)
-    has, said = data["y"] == 2, data["say_y"] == 2
-    missed = (data["y"] != data["say_y"]).to_numpy()
+    cheapest = (chances * [1, 1, 9]).argmax(axis=1)
+    has, said, missed = data["y"] == 2, cheapest == 2, data["y"].to_numpy() != cheapest
     found = bench.evaluate(
         data, "positive = 2", 'parrot(data = d, target = "y", costs = {"2" = 9})'
     )
@@ -61,14 +62,17 @@ def test_number_scores(bench):
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("positive", ["", "positive = 1"])
-def test_withholding_an_answer_never_improves_a_score(bench, seed, positive):
+def test_withholding_an_answer_is_a_miss_and_no_false_alarm(bench, seed, positive):
     data, _ = answered(seed, 2 + seed % 3, 60)
     wrong = (data["y"] != data["say_y"]).arg_true()
     silent = data.with_columns(data["say_y"].clone().scatter(wrong[: 1 + 3 * seed], None))
     full, partial = (bench.evaluate(rows, f"test = d, {positive}") for rows in (data, silent))
     assert partial.coverage < full.coverage == 1
-    for name in HIGHER_IS_BETTER:
+    for name in ("accuracy", "balanced_accuracy", "recall", "kappa"):
         assert getattr(partial, name) <= getattr(full, name) + 1e-12, name
+    labels, said = np.unique(data["y"]), silent["say_y"].fill_null(-1)
+    expected = metrics.precision_score(data["y"], said, labels=labels, average=None, zero_division=0)
+    assert partial.classes["precision"].to_list() == pytest.approx(expected)
     assert partial.confusion.sum() == 60
 
 

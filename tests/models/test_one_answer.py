@@ -133,11 +133,11 @@ def test_rows_that_lost_their_lineage_are_recognised_or_asked_about(cli, folder)
     assert run["m"].predict(run["d"].head(2).to_pandas()).tolist() == ["light", "heavy"]
     shutil.copy("o/d.csv", "copy.csv")
     assert answers_of(cli("predict", "o/m.mlwm", "copy.csv")) == GRAMS["y"]
-    (folder / "new.csv").write_text("w\n1.2\n4.7\n")
+    (folder / "new.csv").write_text("w\n0.9\n4.7\n")
     assert "--already-derived w" in cli("predict", "o/m.mlwm", "new.csv").stderr
     settled = cli("predict", "o/m.mlwm", "new.csv", "--already-derived", "w")
     assert answers_of(settled) == ["light", "heavy"]
-    assert run["m"].predict({"w": [1.2, 4.7]}, raw=["w"]).tolist() == ["light", "light"]
+    assert run["m"].predict({"w": [0.9, 4.7]}, raw=["w"]).tolist() == ["light", "light"]
 
 
 def test_a_reversed_scale_is_known_by_its_file_or_by_its_rows(cli, folder):
