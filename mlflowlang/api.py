@@ -93,7 +93,9 @@ def load(
     """
     given = checked_keywords({"plugins": plugins, "functions": functions, "params": params})
     settings = {n: partial(python_param, n, value) for n, value in given.pop("params", {}).items()}
-    fitted: Fitted = stored.load(checked_path("path", path), "model", load_registry(**given), settings)
+    fitted: Fitted = stored.load(
+        checked_path("path", path), "model", load_registry(**given), settings
+    )
     return fitted
 
 

@@ -1,5 +1,6 @@
 """For blocks that make tables from tables: keeps track of where each column came from."""
 
+from mlflowlang.sdk.carried_lineage import with_file_lineage, with_frame_lineage
 from mlflowlang.sdk.deriving import (
     aggregated,
     declared,
@@ -10,7 +11,6 @@ from mlflowlang.sdk.deriving import (
     sourced,
 )
 from mlflowlang.sdk.preparing import doubts
-from mlflowlang.sdk.carried_lineage import with_file_lineage, with_frame_lineage
 from mlflowlang.tables.copies import copy_groups
 from mlflowlang.tables.identifiers import is_free_text
 

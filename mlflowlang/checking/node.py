@@ -156,15 +156,17 @@ class Node(BlockRef):
 
     def _try_other_formulas(self, checker: Checker) -> None:
         """Check the names, at least, in formulas that the block's own check did not reach."""
-        untried = [f for f in formulas_in(self.values) if not any(f is t for t in checker.tried)]
+        tried = set(checker.tried)
+        untried = [formula for formula in formulas_in(self.values) if formula not in tried]
         if untried:
-            keys = [
+            given = [
                 key for value in self.values.values() if isinstance(value, dict) for key in value
             ]
-            names = [key for key in keys if key not in self.plan.statements]
-            scope = dict.fromkeys([*self.block_class.formula_names, *names], UNKNOWN)
+            names = [key for key in given if key not in self.plan.statements]
+            fixed, keys = self.block_class.formula_names, dict.fromkeys(names)
             for formula in untried:
-                checker.formula(formula, scope)
+                own = [name for name in formula.uses if name in keys]
+                checker.formula(formula, dict.fromkeys([*fixed, *own], UNKNOWN))
 
     def result_if_known(self) -> Result | None:
         """While checking, only blocks that prepare data are computed."""

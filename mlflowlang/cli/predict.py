@@ -45,10 +45,10 @@ def command(
     from mlflowlang.diagnostics import Diagnostic
     from mlflowlang.engine.params import typed_param
     from mlflowlang.sdk import stored
+    from mlflowlang.sdk.carried_lineage import with_file_lineage
     from mlflowlang.sdk.deriving import declared
     from mlflowlang.sdk.loading import load_registry
     from mlflowlang.sdk.preparing import UnclearColumn
-    from mlflowlang.sdk.carried_lineage import with_file_lineage
     from mlflowlang.tables.writing import write_csv
 
     with common.reporting_problems():

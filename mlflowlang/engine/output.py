@@ -71,7 +71,9 @@ class OutputFolder:
         hidden = carried_lineage.write_record(self.draft, self._tables)
         record = record_of(run, self.swap.history.next_number(), self.path)
         records.write_record(self.draft, record)
-        (self.draft / records.MANIFEST).write_text(json.dumps([*names, *hidden, records.RECORD]), "utf-8")
+        (self.draft / records.MANIFEST).write_text(
+            json.dumps([*names, *hidden, records.RECORD]), "utf-8"
+        )
         self.swap.sync_draft()
         self._install(names)
         run.files = names

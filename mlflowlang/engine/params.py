@@ -25,8 +25,9 @@ def python_param(name: str, given: object, default: Value = None) -> Value:
         return str(value)
     if not isinstance(value, PLAIN_TYPES):
         raise Problem(f"param `{name}` cannot be a Python {type(value).__name__}")
-    is_date = isinstance(default, datetime.date) and isinstance(value, str)
-    return typed_param(name, value, default) if is_date else value
+    if isinstance(default, datetime.date) and isinstance(value, str):
+        return typed_param(name, value, default)
+    return value
 
 
 def typed_param(name: str, text: str, default: Value) -> Value:

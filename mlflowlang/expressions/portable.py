@@ -15,7 +15,7 @@ from mlflowlang.expressions.values import Value
 from mlflowlang.syntax import nodes
 from mlflowlang.syntax.parser import parse_expression
 
-State = dict[str, Any]
+State = Mapping[str, Any]
 
 
 def detach(formula: Formula) -> State:
@@ -24,7 +24,7 @@ def detach(formula: Formula) -> State:
     A part that depends on a param is kept as text, so that the param can still be set.
     """
     if isinstance(formula.environment, _Detached) and formula.environment.is_whole(formula):
-        return formula.environment.state
+        return {**formula.environment.state, "set": formula.environment.params}
     _, compiler = formula.compile(sorted(formula.local_names) or ["_"])
     parts = {node.span: node for node in reversed(list(formula.node.walk()))}
     saver, start = _Saver(formula.environment), formula.node.span.start
@@ -107,7 +107,7 @@ def attach(
     state: State, functions: Mapping[str, Function], params: Mapping[str, Value] | None = None
 ) -> Formula:
     """The inverse of `detach`. `params` replace the values that were saved."""
-    environment = _Detached(state, state, functions, params or {})
+    environment = _Detached(state, state, functions, {**state.get("set", {}), **(params or {})})
     formula = Formula(parse_expression(state["text"]), environment, state["captured"])
     formula.local_names.update(state["names"])
     return formula

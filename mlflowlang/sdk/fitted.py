@@ -11,7 +11,7 @@ import polars as pl
 
 from mlflowlang.diagnostics import user_facing
 from mlflowlang.expressions.values import as_objects
-from mlflowlang.sdk import deriving, preparing, carried_lineage
+from mlflowlang.sdk import carried_lineage, deriving, preparing
 from mlflowlang.sdk.breaches import breach
 from mlflowlang.sdk.forking import ForkSafe
 from mlflowlang.tables.columns import LOGIC, Array, to_array

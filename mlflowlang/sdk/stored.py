@@ -274,8 +274,9 @@ class _Decoder:
             case "column":
                 return _column(content)
             case "table":
-                columns, label, recipe, rows = [*content, None][:4]
-                return Table(pl.DataFrame(columns), label, recipe, rows and SourceRows(*rows))
+                columns, label, recipe, *rest = content
+                rows = SourceRows(*rest[0]) if any(rest) else None
+                return Table(pl.DataFrame(columns), label, recipe, rows)
             case "sketch":
                 return Sketch.restore(content)
             case "recipe" if self.version == 1:
@@ -287,11 +288,11 @@ class _Decoder:
             case "model":
                 return self._provided(BLOCK, content[0]).model.restore(content[1])
             case "fitted":
-                model, schema, recipe, costs = [*content, None][:4]
+                model, schema, recipe, *rest = content
                 if not (schema.is_sound() and model.fits(schema)):
                     raise ValueError("the model does not fit its columns")
                 fitted = model.bind(schema, recipe)
-                fitted.costs = costs and Costs(*costs)
+                fitted.costs = Costs(*rest[0]) if any(rest) else None
                 return fitted
         return _RECORDS[tag](**content)
 

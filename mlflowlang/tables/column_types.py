@@ -12,8 +12,9 @@ from mlflowlang.tables import dates
 from mlflowlang.tables.coding import MANY_ROWS, Cells, map_columns
 from mlflowlang.tables.columns import kind_of, match_name, to_series
 from mlflowlang.tables.guessing import Doubt, Guess, guess
+from mlflowlang.tables.lineage import Recipe
 from mlflowlang.tables.options import ColumnType, RawTable, Reading
-from mlflowlang.tables.table import Recipe, Table
+from mlflowlang.tables.table import Table
 
 T = TypeVar("T")
 Column = pl.Series | Cells

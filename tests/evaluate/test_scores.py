@@ -6,7 +6,6 @@ import pytest
 from sklearn import metrics
 
 
-
 def answered(seed, classes, rows=200):
     rng = np.random.default_rng(seed)
     y = rng.choice(classes, rows, p=rng.dirichlet([5] * classes))
@@ -71,7 +70,9 @@ def test_withholding_an_answer_is_a_miss_and_no_false_alarm(bench, seed, positiv
     for name in ("accuracy", "balanced_accuracy", "recall", "kappa"):
         assert getattr(partial, name) <= getattr(full, name) + 1e-12, name
     labels, said = np.unique(data["y"]), silent["say_y"].fill_null(-1)
-    expected = metrics.precision_score(data["y"], said, labels=labels, average=None, zero_division=0)
+    expected = metrics.precision_score(
+        data["y"], said, labels=labels, average=None, zero_division=0
+    )
     assert partial.classes["precision"].to_list() == pytest.approx(expected)
     assert partial.confusion.sum() == 60
 

@@ -16,11 +16,12 @@ def test_numbers_agree_with_scikit_learn(learn, numbers):
     assert learn(BAYES, frame).probabilities(frame) == pytest.approx(expected)
 
 
-def test_costs_act_as_weights(learn, numbers):
+def test_costs_choose_the_cheapest_answer(learn, numbers):
     x, y, frame = numbers
-    expected = GaussianNB(var_smoothing=0).fit(x, y, np.where(y == 2, 5, 1)).predict_proba(x)
+    expected = GaussianNB(var_smoothing=0).fit(x, y).predict_proba(x)
     model = learn('naive_bayes it { data = d, target = "y", costs { "2" = 5 } }', frame)
     assert model.probabilities(frame) == pytest.approx(expected)
+    assert model.predict(frame).tolist() == (expected * [1, 1, 5]).argmax(axis=1).tolist()
 
 
 @pytest.mark.parametrize("smoothing", [0.5, 1, 10])
