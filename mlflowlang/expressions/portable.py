@@ -42,6 +42,7 @@ def detach(formula: Formula) -> State:
         "params": saver.params,
         "definitions": saver.definitions,
         "frozen": saver.frozen,
+        "set": {},
     }
 
 
