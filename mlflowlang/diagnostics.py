@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from types import FunctionType
@@ -18,7 +19,11 @@ T = TypeVar("T")
 OptionPath = tuple[str | int, ...]
 Severity = Literal["error", "warning"]
 _EXCERPT_WIDTH = 120
+_NAMES_COMPARED = 50
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+wants_hints: ContextVar[Callable[[], bool]] = ContextVar("wants_hints", default=lambda: True)
+"""A hint searches every known name, so a check with very many errors stops asking for them."""
 
 
 class Span(NamedTuple):
@@ -123,6 +128,10 @@ class Source:
     def _line_starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer("\n", self.text))]
 
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
+
     def line(self, offset: int) -> int:
         return bisect.bisect_right(self._line_starts, offset)
 
@@ -135,8 +144,7 @@ class Source:
         start, end = problem.span
         line = self.line(start)
         first = self._line_starts[line - 1]
-        last = self._line_starts[line] - 1 if line < len(self._line_starts) else None
-        place = (self.file, line, start - first + 1, end - start, self.text[first:last])
+        place = (self.file, line, start - first + 1, end - start, self._lines[line - 1])
         return Diagnostic(severity, problem.message, problem.hint, *place)
 
 
@@ -193,14 +201,23 @@ def is_user_facing(member: object) -> bool:
 
 def did_you_mean(name: str, known: Iterable[str], quote: str = "`") -> str | None:
     """A hint that gives the nearest known name, if one is near."""
+    if not wants_hints.get()():
+        return None
     by_folded = {option.casefold(): option for option in known}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.65)
+    folded = list(by_folded)
+    if len(folded) > _NAMES_COMPARED:
+        # Difflib is too slow for so many, and rapidfuzz too slow to import for a few.
+        from rapidfuzz import fuzz, process
+
+        best = process.extract(name.casefold(), folded, scorer=fuzz.ratio, limit=_NAMES_COMPARED)
+        folded = [option for option, _, _ in best]
+    nearest = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.65)
     return f"did you mean {quote}{by_folded[nearest[0]]}{quote}?" if nearest else None
 
 
 def suggest(name: str, known: Iterable[str], quote: str = "`") -> str | None:
     """A hint that gives the nearest known name or, with none near, what there is."""
-    names = list(known)
+    names = list(known) if wants_hints.get()() else []
     if not names:
         return None
     listed = ", ".join(f"{quote}{option}{quote}" for option in names[:20])

@@ -9,6 +9,9 @@ from mlflowlang.diagnostics import OptionPath, Problem
 SOURCE_CHARACTERS = 2_000_000
 BRACKET_DEPTH = 50
 EXPRESSION_DEPTH = 200
+ERRORS_IN_DETAIL = 100
+WHOLE_NUMBER_OPTION = 10**18
+ERRORS_REPORTED = 5_000
 JOBS = 1024
 _UNITS = ("bytes", "KB", "MB", "GB", "TB", "PB")
 

@@ -1,6 +1,7 @@
 """Compiles the calls that make blocks and operators."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from mlflowlang.checking.node import Node
@@ -45,8 +46,8 @@ def resolve_call(
             )
         if kind in registry.operator_kinds():
             registry.require(kind, name)
-        blocks = [other for other, found in plan.statements.items() if found.keyword == "block"]
-        known = [*blocks, *registry.names(FUNCTION), *registry.names(BLOCK)]
+        blocks = (other for other, found in plan.statements.items() if found.keyword == "block")
+        known = chain(blocks, registry.names(FUNCTION), registry.names(BLOCK))
         hint = did_you_mean(name, known) or "`mlw doc` lists them; a workflow cannot call Python's"
         raise Problem(f"there is no function or block called `{name}`", hint)
     except Problem as problem:

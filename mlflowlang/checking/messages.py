@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 from mlflowlang.checking.shapes import ANY, Shape, shapes_of
 from mlflowlang.diagnostics import OptionPath, Problem, counted, did_you_mean, suggest
 from mlflowlang.expressions.values import UNKNOWN, describe
+from mlflowlang.limits import ERRORS_IN_DETAIL
 from mlflowlang.sdk.options import Options
 
 _TYPES = {
@@ -31,11 +32,14 @@ def faults(
     by_path: dict[OptionPath, list[ErrorDetails]] = {}
     for error in errors:
         by_path.setdefault(_path(error, given), []).append(error)
-    found = []
-    for path, group in by_path.items():
-        has_deeper = any(other[: len(path)] == path != other for other in by_path)
-        if not (path and has_deeper) and not any(_is_unknown(error) for error in group):
-            found.append(_fault(path, group, options, owner))
+    above = {path[:depth] for path in by_path for depth in range(1, len(path))}
+    paths = [
+        p for p, group in by_path.items() if p not in above and not any(map(_is_unknown, group))
+    ]
+    found = [_fault(path, by_path[path], options, owner) for path in paths[:ERRORS_IN_DETAIL]]
+    if unlisted := paths[ERRORS_IN_DETAIL:]:
+        message = f"{owner} has {counted(len(unlisted), 'more mistake')}, from here on"
+        found.append(Problem(message, at=unlisted[0], on_key=True))
     misspelt = [fault.hint for fault in found if fault.on_key]
     return [
         fault

@@ -1,6 +1,7 @@
 """The plan: a workflow's names, what each refers to, and their values as they become known."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +20,13 @@ from mlflowlang.diagnostics import (
     Unavailable,
     did_you_mean,
     suggest,
+    wants_hints,
 )
 from mlflowlang.expressions.compiler import CONSTANTS, Compiler
 from mlflowlang.expressions.functions import Function
 from mlflowlang.expressions.scope import TOP, Step
 from mlflowlang.expressions.values import UNKNOWN, Value, is_true, lift
+from mlflowlang.limits import ERRORS_IN_DETAIL, ERRORS_REPORTED
 from mlflowlang.sdk.blocks import Result
 from mlflowlang.sdk.registry import BLOCK, FUNCTION, Registry
 from mlflowlang.syntax import nodes
@@ -72,6 +75,7 @@ class Plan:
         self.causes: list[BaseException] = []
         """The exceptions behind errors, for `--debug`."""
         self._diagnostics: dict[Diagnostic, None] = {}
+        self._errors = 0
         self._open: list[str] = []
         for statement in workflow.statements:
             self._declare(statement)
@@ -89,13 +93,21 @@ class Plan:
         if diagnostic not in self._diagnostics and problem.__cause__:
             self.causes.append(problem.__cause__)
         self._diagnostics[diagnostic] = None
+        self._errors += severity == "error"
 
     def adopt(self, diagnostics: Iterable[Diagnostic]) -> None:
         """Take in what a worker's plan has reported."""
         self._diagnostics |= dict.fromkeys(diagnostics)
 
     def check(self) -> None:
-        declared = [name for name, found in self.statements.items() if found.keyword == "param"]
+        token = wants_hints.set(lambda: self._errors < ERRORS_IN_DETAIL)
+        try:
+            self._check()
+        finally:
+            wants_hints.reset(token)
+
+    def _check(self) -> None:
+        declared = {name: None for name, s in self.statements.items() if s.keyword == "param"}
         for name in self.params:
             if name not in declared:
                 self.report(
@@ -103,9 +115,14 @@ class Plan:
                 )
         with np.errstate(all="ignore"):
             for name in self._likely_order():
+                if self._errors >= ERRORS_REPORTED:
+                    message = f"the check stopped after {ERRORS_REPORTED:,} errors"
+                    self.report(Problem(message, span=self.statements[name].name.span))
+                    break
                 self.value(name)
             for number, expectation in enumerate(self.workflow.expectations):
-                self._check_expectation(f"expect {number}", expectation)
+                if self._errors < ERRORS_REPORTED:
+                    self._check_expectation(f"expect {number}", expectation)
         self.values = {name: value for name, value in self.values.items() if is_known(value)}
         self.checking = False
 
@@ -190,7 +207,8 @@ class Plan:
     def _likely_order(self) -> list[str]:
         """Going by the names as written keeps `value` from recursing down long chains."""
         written = {
-            n: s.value.names & self.statements.keys() - {n} for n, s in self.statements.items()
+            name: {used for used in found.value.names if used in self.statements and used != name}
+            for name, found in self.statements.items()
         }
         return _dependencies_first(written)
 
@@ -235,7 +253,7 @@ class Plan:
             return _quote_hint(name)
         if any((other, name) in self.registry.claims for other in (kind or "", FUNCTION)):
             return f"it is used as a call: `{name}(...)`"
-        nearest = did_you_mean(name, [*local_names, *self.statements, *CONSTANTS])
+        nearest = did_you_mean(name, chain(local_names, self.statements, CONSTANTS))
         records = " or ".join(f"`{r}.{name}`" for r in ("row", "case", "query") if r in local_names)
         return nearest or (f"a column is written {records}" if records else None)
 

@@ -21,6 +21,7 @@ class Shape:
     table: bool = False
     array: bool = False
     whole: bool = False
+    real: bool = False
     text: bool = False
     operator: str | None = None
     """The kind of operator."""
@@ -88,5 +89,6 @@ def _shape(annotation: Any) -> Shape:
         shape.table |= origin is Table
         shape.array |= origin is np.ndarray
         shape.whole |= origin is int
+        shape.real |= origin is float
         shape.text |= origin in (str, typing.Literal)
     return shape

@@ -12,6 +12,7 @@ from mlflowlang.checking.written import OperatorCall, locate
 from mlflowlang.diagnostics import OptionPath, Problem, Span, counted
 from mlflowlang.expressions.conversion import to_python
 from mlflowlang.expressions.values import UNKNOWN, list_of
+from mlflowlang.limits import WHOLE_NUMBER_OPTION
 from mlflowlang.sdk.blocks import BlockRef
 from mlflowlang.sdk.options import Options
 from mlflowlang.sdk.registry import Registry
@@ -98,6 +99,11 @@ class Validation:
                 return [self._convert(item, items, (*path, n)) for n, item in enumerate(value)]
             case dict():
                 return {k: self._convert(v, shape.field(k), (*path, k)) for k, v in value.items()}
+            case int() | float() if shape.whole and _is_huge(value) and path != ("seed",):
+                if not shape.real:
+                    name = [part for part in path if isinstance(part, str)][-1]
+                    hint = "a whole number in an option can be at most 10 ^ 18 from zero"
+                    raise Problem(f"`{name}` is too {'large' if value > 0 else 'small'}", hint)
             case float() if shape.whole and value.is_integer():
                 return int(value)
             case BlockRef() if shape.table:
@@ -132,6 +138,11 @@ class Validation:
         model = inner.validate(operator, values | written.options)
         self.problems += inner.problems
         return UNKNOWN if model is None else model
+
+
+def _is_huge(number: float) -> bool:
+    """Too large for the 64 bits that blocks count in."""
+    return abs(number) > WHOLE_NUMBER_OPTION
 
 
 def is_known(value: Any) -> bool:

@@ -95,6 +95,7 @@ class _Bounded(mlw.Gene):
 
     @model_validator(mode="after")
     def _bounds_agree(self) -> Self:
+        mlw.reserve(16 * math.prod(_shape(self.size)), "these genes", at="size")
         try:
             low, high = np.broadcast_arrays(np.array(self.low, float), np.array(self.high, float))
             fits = low.size > 0 and np.broadcast_shapes(low.shape, self.shape) == self.shape

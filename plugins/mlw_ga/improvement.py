@@ -61,7 +61,9 @@ class HillClimb(mlw.Improvement):
 
     codings = ("bits", "integer", "real", "choice", "permutation")
 
-    steps: int = Field(10, ge=1, description="How many changes are tried; each is an evaluation.")
+    steps: int = Field(
+        10, ge=1, le=10**6, description="How many changes are tried; each is an evaluation."
+    )
 
     def improve(
         self, genotypes: Array, gene: mlw.Gene, offer: Offer, rng: np.random.Generator
