@@ -4,9 +4,7 @@ So a kernel is compiled once, whichever functions plugins bring.
 """
 
 import hashlib
-import inspect
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -66,17 +64,11 @@ def _compiled(transfer: type[mlw.Transfer], dtype: Any) -> Any:
             values[at] = value(total)
             slopes[at] = slope(total, values[at])
 
-    # Numba's cache goes by name, and would miss an edit to the plugin's file.
-    files = [Path(inspect.getfile(function)) for function in (transfer.value, transfer.slope)]
-    sources = [file.read_bytes() for file in files if file.is_file()]
-    identity = repr((transfer.__module__, transfer.__qualname__, dtype, sources))
+    # Machine code is linked by name, so each transfer function needs a name of its own.
+    identity = repr((transfer.__module__, transfer.__qualname__, dtype))
     layer.__qualname__ = f"layer_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     try:
-        try:
-            return numba.cfunc(_SIGNATURE, error_model="numpy", cache=len(sources) == 2)(layer)
-        except RuntimeError:
-            # No cache folder can be written to.
-            return numba.cfunc(_SIGNATURE, error_model="numpy")(layer)
+        return mlw.kernel(c_signature=_SIGNATURE)(layer)
     except numba.core.errors.NumbaError as error:
         raise mlw.Problem(
             f"the transfer function {transfer.__name__} cannot be compiled",
