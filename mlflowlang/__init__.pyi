@@ -92,9 +92,11 @@ from .sdk.wrapper import Wrapper as Wrapper
 from .tables.coding import MISSING as MISSING
 from .tables.columns import Array as Array
 from .tables.decoding import as_utf8 as as_utf8
+from .tables.folds import held_out_folds as held_out_folds
 from .tables.lineage import Recipe as Recipe
 from .tables.options import ColumnType as ColumnType, RawTable as RawTable, Reading as Reading
 from .tables.reading import read_rows as read_rows
+from .tables.rounding import is_constant as is_constant
 from .tables.rows import Rows as Rows, Scaler as Scaler, is_floats as is_floats
 from .tables.schema import (
     MOST_LISTED_CLASSES as MOST_LISTED_CLASSES,

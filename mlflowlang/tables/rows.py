@@ -10,6 +10,7 @@ from mlflowlang.diagnostics import Problem
 from mlflowlang.limits import reserve
 from mlflowlang.tables.coding import MISSING
 from mlflowlang.tables.columns import Array
+from mlflowlang.tables.rounding import is_constant
 from mlflowlang.tables.schema import Schema, Variable
 from mlflowlang.tables.table import Table
 
@@ -81,7 +82,8 @@ class Scaler:
     """Features as a dense matrix: numbers standardised, categories one-hot.
 
     A missing number becomes the mean, and a missing or unseen category all zeros. Booleans, and
-    columns holding only 0 and 1 or -1 and 1, are left as they are.
+    columns holding only 0 and 1 or -1 and 1, are left as they are. A column that is constant,
+    rounding aside, is divided by its own size.
     """
 
     names: list[str]
@@ -110,7 +112,8 @@ class Scaler:
             known = known[~np.isnan(known)]
             mean = float(known.mean()) if len(known) else 0.0
             is_binary = ((known == 0) | (known == 1)).all() or (np.abs(known) == 1).all()
-            spread = float(known.std()) if len(known) and known.min() < known.max() else 1.0
+            varies = len(known) and not is_constant(known.min(), known.max())
+            spread = float(known.std()) if varies else max(1.0, abs(mean))
             spread = spread or 1.0  # The squares of tiny differences round to 0.
             if not np.isfinite(mean + spread):
                 raise Problem(f'column "{variable.name}" has values too large to square')
