@@ -101,7 +101,9 @@ def _impurities(model: TreeModel, gini: bool) -> Array:
 
 
 def _bits(shares: Array) -> Array:
-    return np.asarray(0.0 - (shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1))
+    terms = np.log2(shares, out=np.zeros_like(shares), where=shares > 0)
+    terms *= shares
+    return np.asarray(0.0 - terms.sum(axis=1))
 
 
 def _by_feature(schema: mlw.Schema, values: Array) -> dict[str, float]:

@@ -60,8 +60,9 @@ class TreeModel(mlw.Model):
 
     @cached_property
     def chances(self) -> Array:
-        tallies = self.tallies[self.sources]
-        return np.asarray(tallies[:, SUMS:] / tallies[:, WEIGHT, None])
+        chances = self.tallies[self.sources, SUMS:]
+        chances /= self.tallies[self.sources, WEIGHT, None]
+        return np.asarray(chances)
 
     @cached_property
     def answers(self) -> Array:
@@ -121,6 +122,7 @@ class TreeModel(mlw.Model):
     def probabilities(self, rows: mlw.Rows) -> Array | None:
         if self.regress:
             return None
+        self._reserve_chances(len(rows))
         reached = self.reached(rows)
         chances = self.chances.take(reached, axis=0)
         if len(split := self._split_rows(reached)):
@@ -161,12 +163,17 @@ class TreeModel(mlw.Model):
     def _tested(self) -> list[int]:
         return sorted(set(self.nodes["feature"][self.nodes["branches"] > 0].tolist()))
 
+    def _reserve_chances(self, rows: int) -> None:
+        classes = len(self.class_weights)
+        mlw.reserve(8 * rows * classes, f"the chances of {classes:,} classes for {rows:,} rows")
+
     def _split_rows(self, reached: Array) -> Array:
         return np.flatnonzero(self.nodes["branches"][reached] if self.votes else [])
 
     def _blend(self, rows: mlw.Rows, starts: Array) -> Array:
         from mlw_trees.routing import blend
 
+        self._reserve_chances(len(rows))
         values = value_lines(rows.schema, rows.whole, rows.numbers)
         blended, count = np.zeros((len(rows), self.chances.shape[1])), len(self.nodes) + 1
         room = np.empty(count, np.int64), np.empty(count)

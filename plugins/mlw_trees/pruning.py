@@ -11,6 +11,8 @@ from mlw_trees.model import TreeModel
 
 _FOLDS = 5
 _FEWEST_CELLS_FOR_THREADS = 20_000
+_MOST_CLASSES_FOR_THREADS = 100
+"""With more, the tallies are most of the memory, and the limit allows for one tree's only."""
 _PRICES = np.append(np.geomspace(1, 1e-6, 61), 0)
 """Those that are tried for a leaf, as shares of the root's error."""
 _COLLAPSE_MARGIN = 1e-3
@@ -59,7 +61,8 @@ def best_price(
         )
 
     is_large = len(rows) * len(rows.schema.features) >= _FEWEST_CELLS_FOR_THREADS
-    each = mlw.current_context().in_threads if is_large else map
+    is_narrow = len(rows.schema.target.categories) <= _MOST_CLASSES_FOR_THREADS
+    each = mlw.current_context().in_threads if is_large and is_narrow else map
     totals = np.sum(list(each(errors_on, range(_FOLDS))), axis=0)
     return float(totals.min()), float(_PRICES[np.argmax(totals <= totals.min() * (1 + 1e-9))])
 

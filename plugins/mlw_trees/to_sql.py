@@ -1,9 +1,11 @@
 """A tree as one SELECT.
 
-There is one flat WHEN for each leaf, since databases limit how deep expressions may nest.
+There is one flat WHEN for each leaf, since databases limit how deep expressions may nest. The
+tests read `v`, a row of the features as the model would see them.
 """
 
 import math
+import sys
 from typing import Any
 
 import mlflowlang as mlw
@@ -11,6 +13,12 @@ from mlw_trees.conditions import Among, Condition, Path, moment, paths
 from mlw_trees.model import TIE, TreeModel
 
 _LONGEST_CHAIN = 50
+_EXACT_IN_A_DOUBLE = 2**53
+_LONGEST_DECIMAL = 15
+_NAN = "NULLIF(CAST('NaN' AS DOUBLE PRECISION), 0)"
+"""SQLite has no NaN and casts this text to 0, so there it is NULL, which equals nothing."""
+_IS_SINGLE = "COALESCE(16777217, {}) - 16777216 = 0"
+"""The constant takes the column's type, and only a 4-byte float rounds it."""
 
 
 def query(model: TreeModel, schema: mlw.Schema, table: str) -> str:
@@ -18,13 +26,37 @@ def query(model: TreeModel, schema: mlw.Schema, table: str) -> str:
     source = ".".join(map(_name, table.split(".")))
     if len(leaves) == 1:
         return f"SELECT t.*, {_answer(model, schema, 0)} AS prediction\nFROM {source} AS t\n"
-    lines = ["SELECT t.*,", "  CASE"]
+    lines = ["SELECT t.*,", "  (SELECT CASE"]
     for at, path in leaves:
         tests = [_holds(schema.features[f], condition) for f, condition in path.items()]
         lines.append(f"    WHEN {_chain(tests, ' AND ')} THEN {_answer(model, schema, at)}")
     if model.votes:
         lines += _vote(model, schema, leaves)
-    return "\n".join([*lines, "  END AS prediction", f"FROM {source} AS t", ""])
+    tested = [schema.features[f] for f in sorted({f for _, path in leaves for f in path})]
+    lines += [
+        "  END FROM (SELECT",
+        "    -- Numbers become doubles: a 4-byte REAL by way of its digits, and NaN as missing.",
+        ",\n".join(f"    {_value(feature)} AS {_name(feature.name)}" for feature in tested),
+        "  ) AS v) AS prediction",
+    ]
+    return "\n".join([*lines, f"FROM {source} AS t", ""])
+
+
+def _value(feature: mlw.Variable) -> str:
+    # Unqualified, SQLite would take the name of an absent column for text.
+    column = f"t.{_name(feature.name)}"
+    if feature.kind != "number" or any(map(_is_long_integer, feature.categories)):
+        return column
+    return (
+        f"NULLIF(CASE WHEN {_IS_SINGLE.format(column)}\n"
+        f"      THEN CAST(CAST({column} AS CHAR(32)) AS DOUBLE PRECISION)\n"
+        f"      ELSE CAST({column} AS DOUBLE PRECISION) END, {_NAN})"
+    )
+
+
+def _is_long_integer(category: Any) -> bool:
+    """As a category it is matched exactly, whereas a threshold is compared with its double."""
+    return isinstance(category, int) and abs(category) >= _EXACT_IN_A_DOUBLE
 
 
 def _vote(model: TreeModel, schema: mlw.Schema, leaves: list[tuple[int, Path]]) -> list[str]:
@@ -69,16 +101,32 @@ def _holds(feature: mlw.Variable, condition: Condition) -> str:
     if not condition.takes_values:
         return f"{column} IS NULL" if condition.takes_gaps else "1 = 0"
     if isinstance(condition, Among):
-        values = ", ".join(_literal(feature.categories[code]) for code in sorted(condition.codes))
-        tests = [f"{column} {'NOT IN' if condition.negated else 'IN'} ({values})"] * bool(values)
+        tests = _among(column, [feature.categories[c] for c in sorted(condition.codes)], condition)
     else:
         tests = [
-            f"{column} {sign} {_bound(bound, feature)}"
+            _compared(column, sign, moment(bound) if feature.kind == "date" else bound)
             for sign, bound in ((">", condition.low), ("<=", condition.high))
             if bound is not None
         ]
     test = " AND ".join(tests) or f"{column} IS NOT NULL"
     return f"({test} OR {column} IS NULL)" if condition.takes_gaps else test
+
+
+def _among(column: str, values: list[Any], condition: Among) -> list[str]:
+    listed = ", ".join(_literal(value) for value in values if value not in (math.inf, -math.inf))
+    tests = [f"{column} {'NOT IN' if condition.negated else 'IN'} ({listed})"] * bool(listed)
+    if math.inf in values:
+        tests.append(_compared(column, "<=" if condition.negated else ">", sys.float_info.max))
+    if -math.inf in values:
+        tests.append(_compared(column, ">" if condition.negated else "<=", -math.inf))
+    return tests if condition.negated or len(tests) < 2 else [f"({' OR '.join(tests)})"]
+
+
+def _compared(column: str, sign: str, bound: Any) -> str:
+    if bound == -math.inf:
+        # No literal is infinite in every database.
+        sign, bound = ">=" if sign == ">" else "<", -sys.float_info.max
+    return f"{column} {sign} {_literal(bound)}"
 
 
 def _chain(terms: list[str], operator: str) -> str:
@@ -91,16 +139,11 @@ def _chain(terms: list[str], operator: str) -> str:
 
 def _answer(model: TreeModel, schema: mlw.Schema, at: int) -> str:
     answer = model.answers[at].item()
-    return _literal(answer if model.regress else schema.target.categories[answer])
-
-
-def _bound(value: float, feature: mlw.Variable) -> str:
-    return _literal(moment(value) if feature.kind == "date" else value)
+    return _real(answer) if model.regress else _literal(schema.target.categories[answer])
 
 
 def _column(feature: mlw.Variable) -> str:
-    # Unqualified, SQLite would take the name of an absent column for text.
-    return f"t.{_name(feature.name)}"
+    return f"v.{_name(feature.name)}"
 
 
 def _name(name: str) -> str:
@@ -116,5 +159,7 @@ def _literal(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
-        return repr(value) if math.isfinite(value) else f"{'-' * (value < 0)}9e999"
+        # DuckDB reads a long number as a decimal, and rounds that to the wrong double.
+        is_long = isinstance(value, float) and len(repr(value)) > _LONGEST_DECIMAL
+        return _real(value) if is_long else repr(value)
     return "'" + str(value).replace("'", "''") + "'"

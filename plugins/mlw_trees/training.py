@@ -14,6 +14,10 @@ from mlw_trees.layout import GAP, GINI, NODE, ROW, SQUARES, SUMS, VARIANCE, Node
 _LIGHTEST = 1e-60
 _FEWEST_ROWS_FOR_THREADS = 10_000
 _FIRST_TALLY_CELLS = 8_000_000
+_MANY_CLASSES, _MOST_TALLY_CELLS = 1_000, 32_000_000
+"""Each node tallies every class, so with many classes a tree's size grows as their square."""
+_TALLY_COPIES = 2
+"""How many copies of its tallies are alive at once, as a tree is pruned and described."""
 _MOST_COPIES = 32
 _MANY_VALUED = 0.3
 _LOWEST = -1e308
@@ -73,7 +77,8 @@ class Training:
         length = rows * (3 if plan.shares_gaps and self.gaps.any() else 1) + 1
         count = min(4 * rows, 4 ** min(plan.max_depth, 16), _FIRST_TALLY_CELLS // width)
         count += 256 + int(self.levels.max())
-        work = self._work(plan)
+        most = _MOST_TALLY_CELLS // self.classes if self.classes > _MANY_CLASSES else 2**62
+        count, work = min(count, most), self._work(plan)
         while True:
             each_node = NODE.itemsize + 8 * (width + 6) + 16 * len(lanes) * traced
             mlw.reserve(8 * length * (len(lanes) + 1) + count * each_node, "growing this tree")
@@ -82,12 +87,25 @@ class Training:
             used = growing.grow(rows, self._sample(plan, length), plan, work, room, tree)
             if used > 0:
                 break
+            del tree, room
             length *= 4 if used == growing.NEEDS_LANES else 1
-            count *= 4 if used == growing.NEEDS_NODES else 1
+            if used == growing.NEEDS_NODES and count == most:
+                raise self._too_many_classes(most)
+            count = min(4 * count, most) if used == growing.NEEDS_NODES else count
+        what = f"a tree of {used:,} nodes" + f" and {self.classes:,} classes" * (not self.regress)
+        mlw.reserve(8 * width * (count + _TALLY_COPIES * used), what)
         nodes = tree.nodes[:used]
         self._set_thresholds(nodes, room.places, on_a_value=plan.shares_gaps)
         codes = tree.codes[: nodes["codes_to"].max()]
         return Grown(Nodes(nodes, codes, tree.tallies[:used]), room.scores[:used])
+
+    def _too_many_classes(self, nodes: int) -> mlw.Problem:
+        return mlw.Problem(
+            f'"{self.schema.target.name}" has {self.classes:,} classes, for which a tree may have '
+            f"{nodes:,} nodes, and this one needs more",
+            "give `max_depth` or `min_leaf`, merge rare classes, or use `cbr` or `naive_bayes`",
+            at="target",
+        )
 
     @cached_property
     def _lanes(self) -> list[Array]:
@@ -183,6 +201,8 @@ def _sorted_lane(feature: mlw.Variable, table: mlw.Table) -> Array:
         order = np.argsort(values)
     ordered = values[order]
     ranks = np.cumsum(ordered[1:] != ordered[:-1])
+    if len(ordered) and mlw.is_constant(ordered[0], ordered[-1]):
+        ranks[:] = 0
     ranks <<= 32
     order[1:] |= ranks
     return np.concatenate([order, GAP << 32 | np.flatnonzero(is_gap)]) if is_gap.any() else order

@@ -4,6 +4,7 @@ import datetime
 import re
 import sqlite3
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -55,10 +56,29 @@ def by_python(run, rows):
     return [module["predict"](row) for row in rows.iter_rows(named=True)]
 
 
-def by_sqlite(run, rows):
-    def quoted(name):
-        return '"' + name.replace('"', '""') + '"'
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
 
+
+def by_duckdb(run, rows):
+    """Each column has the type that it has in the frame."""
+    names = {"Float32": "REAL", "Float64": "DOUBLE", "Int64": "BIGINT", "UInt64": "UBIGINT"}
+    names |= {"String": "TEXT", "Boolean": "BOOLEAN", "Date": "DATE", "Datetime": "TIMESTAMP"}
+    rows = rows.with_row_index("position").cast({"position": pl.Int64})
+    types = [names[str(dtype.base_type())] for dtype in rows.dtypes]
+    columns = ", ".join(
+        f"CAST(UNNEST(?) AS {kind}) AS {quoted(name)}"
+        for name, kind in zip(rows.columns, types, strict=True)
+    )
+    # As text, since the driver would send NaN as NULL.
+    cells = [[None if v is None else str(v) for v in column] for column in rows]
+    with duckdb.connect(config={"threads": 1}) as database:
+        database.execute(f"CREATE TABLE {quoted(TABLE)} AS SELECT {columns}", cells)
+        found = database.execute(run["sql"].text).fetchall()
+    return [row[-1] for row in sorted(found, key=lambda row: row[0])]
+
+
+def by_sqlite(run, rows):
     database = sqlite3.connect(":memory:")
     database.execute(f"CREATE TABLE {quoted(TABLE)} ({', '.join(map(quoted, rows.columns))})")
     database.executemany(
@@ -94,7 +114,7 @@ def test_python_and_sql_agree_with_the_model(options, seed, gaps, rows):
     everything = pl.concat([train, new])
     expected = run["t"].predict(everything).tolist()
     assert by_python(run, everything) == expected
-    assert by_sqlite(run, everything) == expected
+    assert by_sqlite(run, everything) == by_duckdb(run, everything) == expected
     assert len(run["rules"].text.splitlines()) == len(run["t"].rules)
     assert run["t"].predictions(everything)["rule"].str.starts_with("IF ").all()
 
@@ -108,6 +128,39 @@ def test_values_on_and_beside_every_threshold(options):
     assert len(cuts) == 19
     rows = pl.DataFrame({"x": [*cuts, *np.nextafter(cuts, 9), *np.nextafter(cuts, -9), None]})
     assert by_python(run, rows) == by_sqlite(run, rows) == run["t"].predict(rows).tolist()
+    assert by_duckdb(run, rows) == run["t"].predict(rows).tolist()
+
+
+@pytest.mark.parametrize("options", [*METHODS[::3], 'criterion = "gain", prune = false'])
+@pytest.mark.parametrize("unit", [0.1, 1e-7])
+def test_a_real_column_is_read_as_the_digits_that_were_stored(options, unit):
+    x = np.array([float(f"{n * unit:.6g}") for n in np.arange(380, 440, 0.5)])
+    trained = np.repeat(x[::4], 3)
+    run = exported({"x": trained, "y": np.arange(len(trained)) // 3 % 2}, options)
+    rows = pl.DataFrame({"x": x})
+    expected = run["t"].predict(rows).tolist()
+    assert by_duckdb(run, rows.cast(pl.Float32)) == by_duckdb(run, rows) == expected
+    widened = rows.cast(pl.Float32).cast(pl.Float64)
+    assert by_duckdb(run, widened) == run["t"].predict(widened).tolist() != expected
+
+
+@pytest.mark.parametrize("options", METHODS)
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+def test_nan_is_missing_and_infinity_is_not(options, dtype):
+    x = [-np.inf] * 3 + [0.0] * 9 + [None] * 3 + [2.5] * 3 + [np.inf] * 3
+    run = exported({"x": x, "y": list("aaabbbbbbbbbbbbcccddd")}, options)
+    rows = pl.DataFrame({"x": [np.nan, None, 0, 2.5, np.inf, -np.inf]}, {"x": dtype})
+    assert by_duckdb(run, rows) == by_sqlite(run, rows) == run["t"].predict(rows).tolist()
+    assert by_duckdb(run, rows) == list("bbbcda")
+
+
+@pytest.mark.parametrize("options", METHODS)
+@pytest.mark.parametrize("first", [2**53 - 4, 2**55, -(2**55)])
+def test_integers_that_no_double_holds(options, first):
+    rows = pl.DataFrame({"x": first + np.repeat(np.arange(24), 3)})
+    run = exported(rows.with_columns(y=np.arange(72) // 21 % 2), options)
+    assert run["t"].depth
+    assert by_duckdb(run, rows) == by_sqlite(run, rows) == run["t"].predict(rows).tolist()
 
 
 @pytest.mark.parametrize("method", ["cart", "c45"])
