@@ -17,6 +17,10 @@ from mlw_neural.transfers import Relu
 
 _BYTES_PER_PARAMETER = 40
 _BYTES_PER_UNIT = 2048
+_TRAINING = (
+    "optimizer", "rate", "momentum", "l2", "batch", "shuffle", "epochs", "until", "validation",
+    "weights", "biases",
+)  # fmt: skip
 
 
 @dataclass(kw_only=True)
@@ -63,7 +67,7 @@ class Mlp(EpochLearner):
         ge=0,
         le=1e6,
         description='Adds `l2` × weight to each gradient. By default 0 for "sgd", and for "adam" '
-        "a little, which is less with more rows.",
+        "it is chosen on held-out rows; or is slight, if other options say how to train.",
     )
     batch: Annotated[int, Field(ge=1)] | Literal["all"] | None = Field(
         None,
@@ -88,6 +92,11 @@ class Mlp(EpochLearner):
     biases: list[Any] | None = Field(
         None, description="To start from: for each layer, one for each unit; by default 0."
     )
+
+    @property
+    def tunes_itself(self) -> bool:
+        """Whether no option says how to train, so that trials choose the start and the decay."""
+        return all(getattr(self, name) == Mlp.model_fields[name].default for name in _TRAINING)
 
     def sizes(self, inputs: int) -> list[int]:
         """The number of inputs, and of units in each layer."""

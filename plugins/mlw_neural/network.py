@@ -14,6 +14,7 @@ Reading = Literal["odds", "margin", "fires", "transfer"]
 """What the last layer's sums mean for classes: log odds; estimates of 1 for the right class and
 -1 for the others; only whether they are above 0; or the same after the transfer function."""
 _CELLS_AT_ONCE = 1 << 18
+TAIL = 3.0
 
 
 def units_for(target: mlw.Variable) -> int:
@@ -32,6 +33,17 @@ def wanted_outputs(rows: mlw.Rows) -> Array:
     return np.hstack(parts)
 
 
+def compress_tails(inputs: Array) -> None:
+    """In place: past `TAIL` standard deviations, an input grows only as the logarithm.
+
+    So a few far-out rows neither steer training nor get wild answers.
+    """
+    for start in range(0, inputs.size, _CELLS_AT_ONCE):
+        cells = inputs.reshape(-1)[start : start + _CELLS_AT_ONCE]
+        far = np.flatnonzero(np.abs(cells) > TAIL)
+        cells[far] = np.copysign(TAIL + np.log1p(np.abs(cells[far]) - TAIL), cells[far])
+
+
 @dataclass(kw_only=True)
 class FeedForward(Learned):
     formats = ("python", "dot")
@@ -45,6 +57,7 @@ class FeedForward(Learned):
     reading: Reading
     cascade: bool = False
     """Whether a layer's inputs are the features and all earlier layers, not just the last."""
+    compresses_tails: bool = False
 
     def sums(self, rows: mlw.Rows) -> Array:
         """Those of the last layer, of shape (rows, output units)."""
@@ -54,6 +67,8 @@ class FeedForward(Learned):
             for start in range(0, len(rows), step):
                 part = rows.take(np.arange(start, min(start + step, len(rows))))
                 fed = self.scaler.transform(part)
+                if self.compresses_tails:
+                    compress_tails(fed)
                 for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
                     outputs = self._transferred(fed @ weights + biases)
                     fed = np.hstack([fed, outputs]) if self.cascade else outputs

@@ -8,7 +8,7 @@ import textwrap
 from typing import Any
 
 import mlflowlang as mlw
-from mlw_neural.network import FeedForward, units_for
+from mlw_neural.network import TAIL, FeedForward, units_for
 
 _HEAD = '''"""A neural network. `predict` takes a dict of column values, with None for a gap."""
 
@@ -16,6 +16,7 @@ import datetime
 import math
 
 # INPUTS: a column, and the category that it marks or how its number is scaled.
+# TAIL: the size past which a scaled number grows only as the logarithm.
 # LAYERS: for each unit, its bias and its weights.
 # TARGETS: a column, how many output units it has, and its classes.
 '''
@@ -30,7 +31,10 @@ def _input(row, spec):
     elif "date" in spec:
         moment = datetime.datetime.fromisoformat(str(value)).replace(tzinfo=None)
         value = (moment - datetime.datetime(1970, 1, 1)) / datetime.timedelta(days=1)
-    return (float(value) - spec["centre"]) / spec["spread"]
+    scaled = (float(value) - spec["centre"]) / spec["spread"]
+    if TAIL is not None and abs(scaled) > TAIL:
+        return math.copysign(TAIL + math.log1p(abs(scaled) - TAIL), scaled)
+    return scaled
 
 
 def _sums(layer, fed):
@@ -63,6 +67,7 @@ def module(model: FeedForward, schema: mlw.Schema) -> str:
     transfers = model.reading == "transfer"
     constants = {
         "INPUTS": [_input(model.scaler, at, schema) for at in range(len(model.scaler.names))],
+        "TAIL": TAIL if model.compresses_tails else None,
         "LAYERS": [
             list(zip(biases.tolist(), weights.T.tolist(), strict=True))
             for weights, biases in zip(model.weights, model.biases, strict=True)
