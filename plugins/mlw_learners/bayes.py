@@ -11,7 +11,7 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_learners.bayes_model import BayesModel
+from mlw_learners.bayes_model import BayesModel, spike_table
 from mlw_learners.common import require_classes, softmax
 
 _MOST_FEATURES_DRAWN = 4
@@ -31,15 +31,17 @@ class FeatureWeighed(mlw.Event):
 class NaiveBayes(mlw.Learner):
     """Multiplies the evidence of each feature, as if they were independent given the class.
 
-    Categories are counted, and numbers and dates follow a normal curve in each class. A missing
-    or unseen value is left out of the product.
+    Categories are counted, and numbers and dates follow a normal curve in each class. A number
+    that fills most of a class, as 0 often does, is counted too. A missing or unseen value is left
+    out of the product.
     """
 
     model = BayesModel
     releases_gil = True
     outputs = {
         "priors": "A record of each class's probability before any evidence.",
-        "likelihoods": "A table for categories: `feature`, `value`, `class` and `probability`.",
+        "likelihoods": "A table for categories, and for numbers that are counted: `feature`, "
+        "`value`, `class` and `probability`.",
         "gaussians": "A table for numbers and dates: `feature`, `class`, `mean` and `std`.",
         "information": "A record of the bits that each feature alone tells about the class.",
     }
@@ -69,13 +71,14 @@ class NaiveBayes(mlw.Learner):
             "likelihoods": partial(_likelihoods, model, schema),
             "gaussians": partial(_gaussians, model, schema),
             "information": lambda: {
-                feature.name: _information(model.priors, feature, table)
+                feature.name: _information(model, feature, table)
                 for feature, table in zip(schema.features, model.tables, strict=True)
             },
         }
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
         ranked, classes, lines = self._most_telling(result), _classes(self.rows.schema), []
+        model = mlw.model_of(result, BayesModel)
         priors = list(result["priors"].items())[:_MOST_CLASSES_DRAWN]
         yield mlw.Facts(
             {
@@ -84,8 +87,10 @@ class NaiveBayes(mlw.Learner):
             }
         )
         for feature, table in ranked:
-            pairs = zip(classes[:_MOST_CLASSES_DRAWN], table, strict=False)
-            typical = ", ".join(f"{name} {_typical(feature, row)}" for name, row in pairs)
+            typical = ", ".join(
+                f"{name} {_typical(model, feature, table, label)}"
+                for label, name in enumerate(classes[:_MOST_CLASSES_DRAWN])
+            )
             bits = result["information"][feature.name]
             lines.append(f"{feature.name} ({bits:.2f} bits): {typical}")
         if lines:
@@ -104,16 +109,19 @@ class NaiveBayes(mlw.Learner):
             yield mlw.Bars(
                 "What each feature tells", "information about the class (bits)", names, bits
             )
-        priors = mlw.model_of(result, BayesModel).priors
-        largest = np.sort(np.argsort(-priors, kind="stable")[:_MOST_CLASSES_DRAWN])
+        model = mlw.model_of(result, BayesModel)
+        largest = np.sort(np.argsort(-model.priors, kind="stable")[:_MOST_CLASSES_DRAWN])
         classes = [_classes(self.rows.schema)[at] for at in largest]
         for feature, table in ranked[:_MOST_FEATURES_DRAWN]:
-            draw = _chance_figure if feature.categorical else _bell_figure
-            yield draw(feature, table[largest], classes)
+            if counted := _counted(model, feature, table):
+                yield _chance_figure(feature, counted[0], counted[1][largest], classes)
+            else:
+                yield _bell_figure(feature, table[largest], classes)
 
     def _most_telling(self, result: mlw.Result) -> list[tuple[mlw.Variable, Array]]:
-        pairs = zip(self.rows.schema.features, mlw.model_of(result, BayesModel).tables, strict=True)
-        used = [pair for pair in pairs if not np.isnan(pair[1]).all()]
+        model = mlw.model_of(result, BayesModel)
+        pairs = zip(self.rows.schema.features, model.tables, strict=True)
+        used = [(f, table) for f, table in pairs if f.name in model.spikes or _is_known(table)]
         return sorted(used, key=lambda pair: -result["information"][pair[0].name])
 
 
@@ -121,13 +129,31 @@ def _classes(schema: mlw.Schema) -> list[str]:
     return [mlw.class_name(value) for value in schema.target.categories]
 
 
+def _is_known(table: Array) -> bool:
+    return not np.isnan(table).all()
+
+
+def _counted(
+    model: BayesModel, feature: mlw.Variable, table: Array
+) -> tuple[list[str], Array] | None:
+    """The values of a feature that are counted, if any are, and their chances in each class."""
+    if feature.categorical:
+        return [mlw.class_name(value) for value in feature.categories], table
+    if feature.name not in model.spikes:
+        return None
+    spike, chances = model.spikes[feature.name]
+    value = mlw.class_name(np.datetime64(round(spike), "D") if feature.kind == "date" else spike)
+    return [value, f"not {value}"], spike_table(chances)
+
+
 def _likelihoods(model: BayesModel, schema: mlw.Schema) -> mlw.Table:
     columns = {"feature": str, "value": str, "class": str, "probability": float}
     classes = _classes(schema)
     rows = [
-        (feature.name, mlw.class_name(value), name, chance)
+        (feature.name, value, name, chance)
         for feature, table in zip(schema.features, model.tables, strict=True)
-        for value, chances in zip(feature.categories, table.T.tolist(), strict=False)
+        if (counted := _counted(model, feature, table))
+        for value, chances in zip(counted[0], counted[1].T.tolist(), strict=True)
         for name, chance in zip(classes, chances, strict=True)
     ]
     return mlw.Table(pl.DataFrame(rows, columns, orient="row").drop_nans())
@@ -144,17 +170,25 @@ def _gaussians(model: BayesModel, schema: mlw.Schema) -> mlw.Table:
     return mlw.Table(pl.DataFrame(rows, columns, orient="row").drop_nans())
 
 
-def _information(priors: Array, feature: mlw.Variable, table: Array) -> float:
+def _information(model: BayesModel, feature: mlw.Variable, table: Array) -> float:
     """The mutual information of the class and the feature, as the model sees them."""
     # The work grows as the square of the classes.
+    priors = model.priors
     kept = np.argsort(-priors, kind="stable")[: min(int((priors > 0).sum()), _MOST_CLASSES_WEIGHED)]
-    priors, table = priors[kept] / priors[kept].sum(), table[kept]
-    if np.isnan(table).all():
-        return 0.0
-    if feature.categorical:
-        chances = np.nan_to_num(table)
+    priors, bits, share = priors[kept] / priors[kept].sum(), 0.0, 1.0
+    if counted := _counted(model, feature, table):
+        chances = np.nan_to_num(counted[1][kept])
         ratios = np.divide(chances, priors @ chances, out=np.ones_like(chances), where=chances > 0)
-        return max(0.0, float(priors @ (chances * np.log2(ratios)).sum(axis=1)))
+        bits = max(0.0, float(priors @ (chances * np.log2(ratios)).sum(axis=1)))
+        if feature.categorical:
+            return bits
+        # The curves add what they tell about the rows that are not at the spike.
+        share = float(priors @ chances[:, 1])
+        priors = priors * chances[:, 1] / share
+    return bits + (share * _bell_information(priors, table[kept]) if _is_known(table) else 0)
+
+
+def _bell_information(priors: Array, table: Array) -> float:
     points, shares = np.polynomial.hermite_e.hermegauss(_QUADRATURE_POINTS)
     means, stds, bits = table[:, :1], table[:, 1:], 0.0
     for label, prior in enumerate(priors):
@@ -164,19 +198,23 @@ def _information(priors: Array, feature: mlw.Variable, table: Array) -> float:
     return max(0.0, float(bits))
 
 
-def _typical(feature: mlw.Variable, row: Array) -> str:
-    if feature.categorical:
-        return f"{mlw.class_name(feature.categories[np.nanargmax(row)])} ({np.nanmax(row):.0%})"
+def _typical(model: BayesModel, feature: mlw.Variable, table: Array, label: int) -> str:
+    if counted := _counted(model, feature, table):
+        values, chances = counted[0], counted[1][label]
+        return f"{values[np.nanargmax(chances)]} ({np.nanmax(chances):.0%})"
+    row = table[label]
     if feature.kind == "date":
         return f"{np.datetime64(round(row[0]), 'D')} ± {row[1]:.3g} days"
     return f"{mlw.brief(row[0])} ± {mlw.brief(float(f'{row[1]:.3g}'))}"
 
 
-def _chance_figure(feature: mlw.Variable, table: Array, classes: list[str]) -> mlw.Figure:
+def _chance_figure(
+    feature: mlw.Variable, names: list[str], table: Array, classes: list[str]
+) -> mlw.Figure:
     seen = np.flatnonzero(~np.isnan(table[0]))
     order = np.argsort(-table[:, seen].max(axis=0), kind="stable")
     shown = np.sort(seen[order[:_MOST_CATEGORIES_DRAWN]])
-    values = [mlw.class_name(feature.categories[at]) for at in shown]
+    values = [names[at] for at in shown]
     marks = [[f"{chance:.0%}" for chance in row] for row in table[:, shown]]
     title = f"P({feature.name} | class)"
     return mlw.Heatmap(title, table[:, shown], feature.name, "class", values, classes, marks=marks)

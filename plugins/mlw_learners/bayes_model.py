@@ -1,6 +1,6 @@
 """The tables of naive Bayes: how they are estimated, and how they answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -12,8 +12,8 @@ from mlw_learners.common import each_feature, softmax
 
 _LEAST_CHANCE = 1e-300
 """Stands for 0, so that where every class is impossible, the least impossible one wins."""
-_LEAST_VARIANCE = 1e-9
-"""As a share of the feature's variance over all classes."""
+Spike = tuple[float, Array]
+"""A value of a number that is counted as a category is, and its chance in each class."""
 
 
 @dataclass
@@ -22,21 +22,27 @@ class BayesModel(mlw.Model):
     tables: list[Array]
     """For each feature, a row for each class: the chance of each category, or a mean and a
     standard deviation. NaN marks a category or a feature of which training showed nothing."""
+    spikes: dict[str, Spike] = field(default_factory=dict)
+    """By feature. That feature's table then describes its other values."""
 
     @classmethod
     def estimate(cls, rows: mlw.Rows, weights: Array, smoothing: float) -> Self:
+        from mlw_learners.bayes_numbers import described
+
         classes, y = len(rows.schema.target.categories), rows.y
         cells = classes * sum(len(feature.categories) or 2 for feature in rows.schema.features)
         mlw.reserve(24 * cells, f"the probability tables of {classes:,} classes", at="target")
         weights = weights / weights.mean()
 
-        def table_of(feature: mlw.Variable) -> Array:
-            column = rows.column(feature)
+        def table_of(feature: mlw.Variable) -> tuple[Array, Spike | None]:
+            column, shape = rows.column(feature), (classes, len(feature.categories))
             if feature.categorical:
-                return _chances(column, y, weights, (classes, len(feature.categories)), smoothing)
-            return _bells(column, y, weights, classes, feature.name)
+                return _chances(column, y, weights, shape, smoothing), None
+            return described(column, y, weights, classes, feature.name)
 
-        return cls(np.bincount(y, weights, classes) / len(rows), each_feature(table_of, rows))
+        found = each_feature(table_of, rows)
+        spikes = {f.name: s for f, (_, s) in zip(rows.schema.features, found, strict=True) if s}
+        return cls(np.bincount(y, weights, classes) / len(rows), [t for t, _ in found], spikes)
 
     def fits(self, schema: mlw.Schema) -> bool:
         classes = len(schema.target.categories)
@@ -46,6 +52,10 @@ class BayesModel(mlw.Model):
             and self.priors.max() > 0
             and [table.shape for table in self.tables] == shapes
             and all(table.dtype == np.float64 for table in self.tables)
+            and all(
+                isinstance(value, float) and mlw.is_floats(chances, classes)
+                for value, chances in self.spikes.values()
+            )
         )
 
     def predict(self, rows: mlw.Rows) -> Array:
@@ -66,11 +76,25 @@ class BayesModel(mlw.Model):
         scores = np.repeat(self._log_priors[:, None], len(rows), axis=1)
         for feature, table in zip(rows.schema.features, self.tables, strict=True):
             if feature.categorical:
-                logs = np.log(np.fmin(np.maximum(table, _LEAST_CHANCE), 1))
-                bayes.add_log_chances(rows.column(feature), logs, scores)
-            else:
-                bayes.add_log_densities(rows.column(feature), table, scores)
+                bayes.add_log_chances(rows.column(feature), _logs(table), scores)
+                continue
+            values = rows.column(feature)
+            if feature.name in self.spikes:
+                spike, chances = self.spikes[feature.name]
+                codes = np.where(np.isnan(values), mlw.MISSING, values != spike).astype(np.int32)
+                bayes.add_log_chances(codes, _logs(spike_table(chances)), scores)
+                values = np.where(codes, values, np.nan)
+            bayes.add_log_densities(values, table, scores)
         return scores
+
+
+def spike_table(chances: Array) -> Array:
+    """As for a feature of two categories: the spike, and any other value."""
+    return np.column_stack([chances, 1 - chances])
+
+
+def _logs(chances: Array) -> Array:
+    return np.asarray(np.log(np.fmin(np.maximum(chances, _LEAST_CHANCE), 1)))
 
 
 def _chances(
@@ -86,27 +110,3 @@ def _chances(
     counts[~counts.any(axis=1)] = seen
     totals = counts.sum(axis=1, keepdims=True)
     return np.asarray(np.divide(counts, totals, out=np.full(shape, np.nan), where=seen))
-
-
-def _bells(values: Array, y: Array, weights: Array, classes: int, name: str) -> Array:
-    from mlw_learners.kernels import bayes
-
-    moments = np.zeros((classes, 4))
-    bayes.add_moments(values, y, weights, moments)
-    if not np.isfinite(moments).all():
-        message = f'column "{name}" has an infinite or enormous value'
-        raise mlw.Problem(message, "filter it out with `where`", at="data")
-    bells, known = np.full((classes, 2), np.nan), moments[:, 0] > 0
-    sizes, origins, sums, squares = moments[known].T
-    means, variances = origins + sums / sizes, squares / sizes - (sums / sizes) ** 2
-    if not len(means) or (variances.max() <= 0 and means.min() == means.max()):
-        return bells
-    shares = sizes / sizes.sum()
-    mean, within = shares @ means, shares @ variances
-    overall = within + shares @ (means - mean) ** 2
-    floor = _LEAST_VARIANCE * overall
-    # A class whose values are all alike is given one more row, of the usual spread.
-    variances = np.where(variances > floor, variances, np.maximum(within / (sizes + 1), floor))
-    bells[:] = mean, overall**0.5
-    bells[known, 0], bells[known, 1] = means, variances**0.5
-    return bells

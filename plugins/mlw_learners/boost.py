@@ -1,8 +1,10 @@
 """The `boost` block."""
 
+import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,12 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_learners.calibration import best_calibration, calibrated
 from mlw_learners.common import require_classes, softmax
 
 _LIGHTEST = 1e-100
 _CHANCE_TOLERANCE = 1e-9
+_FOLDS, _ENOUGH_HELD_OUT, _FEWEST_ROWS_TO_HOLD_OUT = 4, 500, 20
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,9 @@ class BoostModel(mlw.Model):
     models: list[mlw.Model]
     history: list[list[float]]
     """For each model: its weighted error, the weight of its vote, and the error of the vote."""
+    calibration: Array | Callable[[], Array] | None = None
+    """Without one, probabilities are the softmax of the votes. Finding it costs more than the fit,
+    so it waits until probabilities are asked for or the model is saved."""
 
     @property
     def needs_every_feature(self) -> bool:  # type: ignore[override]
@@ -39,12 +46,31 @@ class BoostModel(mlw.Model):
         return _winners(self._votes(rows))
 
     def probabilities(self, rows: mlw.Rows) -> Array:
-        return softmax(self._votes(rows))
+        if (calibration := self._settled_calibration()) is None:
+            return softmax(self._votes(rows))
+        return calibrated(self.vote_shares(rows), calibration)
+
+    def vote_shares(self, rows: mlw.Rows) -> Array:
+        """Of shape (classes, rows)."""
+        return self._votes(rows) / sum(weight for _, weight, _ in self.history)
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"calibration": self._settled_calibration()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.state()
+
+    def _settled_calibration(self) -> Array | None:
+        if callable(self.calibration):
+            self.calibration = self.calibration()
+        return self.calibration
 
     def fits(self, schema: mlw.Schema) -> bool:
+        classes = len(schema.target.categories) if schema.targets else 0
         return (
             schema.task == "classify"
             and mlw.is_floats(np.array(self.history, float), len(self.models), 3)
+            and (self.calibration is None or mlw.is_floats(self.calibration, classes, 2))
             and all(model.fits(schema) for model in self.models)
         )
 
@@ -83,7 +109,7 @@ class Boost(mlw.Wrapper):
 
     def fit(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> BoostModel:
         context = mlw.current_context()
-        state = _State([], [], weights / weights.mean(), _no_votes(rows), rng, self.resample)
+        state = self._first_state(rows, weights, rng)
         if saved := context.resumed():
             state = _State(**saved)
         while not state.finished:
@@ -95,7 +121,29 @@ class Boost(mlw.Wrapper):
                 context.checkpoint(lambda: vars(state))
             if not state.finished and context.stopping:
                 break
-        return BoostModel(state.models, state.history)
+        plain = BoostModel(state.models, state.history)
+        later = partial(self._calibration, plain, rows, weights, copy.deepcopy(state.rng))
+        return BoostModel(state.models, state.history, later)
+
+    def _first_state(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> "_State":
+        return _State([], [], weights / weights.mean(), _no_votes(rows), rng, self.resample)
+
+    def _calibration(
+        self, model: BoostModel, rows: mlw.Rows, weights: Array, rng: np.random.Generator
+    ) -> Array:
+        """Boosting drives the margins of its own rows up, so it is repeated with rows held out."""
+        rows, weights, rng = rows.take(weights > 0), weights[weights > 0], copy.deepcopy(rng)
+        if len(rows) < _FEWEST_ROWS_TO_HOLD_OUT:
+            return best_calibration(model.vote_shares(rows), rows.y, weights)
+        folds, shares = mlw.held_out_folds(rows.y, _FOLDS, _ENOUGH_HELD_OUT, rng), []
+        for is_held in folds:
+            kept = rows.take(~is_held)
+            state = self._first_state(kept, weights[~is_held], rng)
+            while not state.finished and len(state.models) < len(model.models):
+                self._round(kept, state)
+            shares.append(BoostModel(state.models, state.history).vote_shares(rows.take(is_held)))
+        held = np.concatenate([np.flatnonzero(is_held) for is_held in folds])
+        return best_calibration(np.hstack(shares), rows.y[held], weights[held])
 
     def _round(self, rows: mlw.Rows, state: "_State") -> bool:
         """Fit one model, and say whether it joined the vote."""

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import norm
 from sklearn.metrics import mutual_info_score
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from support import error_of
@@ -89,3 +90,40 @@ def test_events(learn, numbers):
     model = learn(BAYES, numbers[2], on_event=events.append)
     sent = {e.feature: e.information for e in events if e.name == "bayes.feature"}
     assert sent == mlw.to_python(model.information)
+
+
+def rare_amounts(seed, count):
+    """One row in 20 is bad. Thirty amounts are nearly always 0, and tell nothing."""
+    rng = np.random.default_rng(seed)
+    bad = rng.random(count) < 0.05
+    amounts = rng.lognormal(0, 1.5, (count, 30)) * (rng.random((count, 30)) < 0.02)
+    return pl.DataFrame(amounts).with_columns(rate=rng.normal(2 * bad), y=bad)
+
+
+@pytest.mark.parametrize("usual", [0, -999])
+def test_columns_that_are_nearly_always_one_value_do_not_drown_the_rest(usual, learn):
+    train, test = (
+        rare_amounts(seed, 2000).with_columns(pl.exclude("rate", "y") + usual) for seed in (0, 1)
+    )
+    assert np.mean(learn(BAYES, train).predict(test) == test["y"].to_numpy()) > 0.95
+
+
+def test_a_spike_is_counted_and_the_curve_describes_the_rest(learn, folder):
+    amount = [0] * 27 + [1, 2, 3] + [0] * 5 + [4, 5, 6, 7, 8] + [None]
+    model = learn(BAYES, {"amount": amount, "y": ["a"] * 30 + ["b"] * 11}, out="out")
+    zero = np.array([27 + 2 * 0.8, 5 + 2 * 0.8]) / [32, 12]
+    assert model.likelihoods["value"].to_list() == ["0", "0", "not 0", "not 0"]
+    assert model.likelihoods["probability"].to_numpy() == pytest.approx([*zero, *(1 - zero)])
+    means = np.array([6 + 5 * 4.5, 30 + 5 * 4.5]) / [8, 10]
+    stds = np.sqrt(np.array([2 + 5 * 5.25, 10 + 5 * 5.25]) / [8, 10])
+    joint = np.array([zero, (1 - zero) * norm.pdf(5, means, stds), [1, 1]]) * [30, 11]
+    for asked in (model, mlw.load("out/it.mlwm")):
+        chances = asked.probabilities({"amount": [0, 5, None]})
+        assert chances == pytest.approx(joint / joint.sum(axis=1, keepdims=True))
+
+
+def test_a_rare_flag_is_described_as_a_category_is(learn, folder):
+    flag, y = np.arange(400) % 20 == 0, np.arange(400) % 4 == 0
+    model = learn(BAYES, {"flag": flag.astype(int), "y": y}, out="out", report=True, explain=True)
+    assert model.information["flag"] == pytest.approx(mutual_info_score(flag, y) / np.log(2), 0.06)
+    assert "0 (80%)" in (folder / "out/report.html").read_text("utf-8")
