@@ -90,10 +90,10 @@ class Plan:
 
     def report(self, problem: Problem, severity: Severity = "error") -> None:
         diagnostic = self.source.diagnose(problem, severity)
-        if diagnostic not in self._diagnostics and problem.__cause__:
-            self.causes.append(problem.__cause__)
-        self._diagnostics[diagnostic] = None
-        self._errors += severity == "error"
+        if diagnostic not in self._diagnostics:
+            self._diagnostics[diagnostic] = None
+            self._errors += severity == "error"
+            self.causes += [problem.__cause__] if problem.__cause__ else []
 
     def adopt(self, diagnostics: Iterable[Diagnostic]) -> None:
         """Take in what a worker's plan has reported."""

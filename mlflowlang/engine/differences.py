@@ -11,7 +11,7 @@ from mlflowlang.engine import records
 Change = dict[str, Any]
 """A `name` with `before` and `after`, with `removed` and `added` lines, or with a `change`."""
 
-_NOT_COMPARED = {records.MANIFEST, records.RECORD, records.RESULTS, "events.jsonl", "report.html"}
+_NOT_COMPARED = {records.RESULTS, "events.jsonl", "report.html"}
 _LARGEST_READ = 1_000_000
 """Of a larger file it is said only whether it changed."""
 
@@ -68,7 +68,8 @@ def _in_words(before: Any, after: Any, name: str) -> Change:
 
 
 def _file_changes(first: Path, second: Path) -> Iterator[Change]:
-    for name in sorted((records.run_files(first) | records.run_files(second)) - _NOT_COMPARED):
+    names = (records.run_files(first) | records.run_files(second)) - _NOT_COMPARED
+    for name in sorted(name for name in names if not name.startswith(".")):
         old, new = first / name, second / name
         if old.is_file() and new.is_file():
             if filecmp.cmp(old, new, shallow=False):

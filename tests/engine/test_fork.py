@@ -34,14 +34,16 @@ class First(mlw.Learner):
     model = FirstModel
     def fit(self, rows, weights, rng): return FirstModel()
 @mlw.hookimpl
-def mlw_register(registry): registry.block("first", First)
+def mlw_register(registry):
+    registry.block("first", First)
+    registry.function("triple", lambda x: 3 * x)
 """
 LEARNERS = ["tree", "naive_bayes", "mlp", "perceptron", "som", "cbr", "first"]
 SOURCE = "\n".join(
     [
-        "dataset raw {}",
+        "param step = 1\nlet shift = triple(step)\ndataset raw {}",
         "dataset d { from = raw",
-        "  derive { centred = row.size - mean(raw.size), twice = double(row.size) } }",
+        "  derive { centred = row.size - mean(raw.size), twice = double(row.size) + shift } }",
         *(f'{kind} {kind}_ {{ data = d, target = "y" }}' for kind in LEARNERS),
         "boost boost_ { learner = tree_, rounds = 2 }",
         "kmeans kmeans_ { data = d, k = 2 }",

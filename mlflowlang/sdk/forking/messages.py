@@ -11,6 +11,7 @@ from mlflowlang.expressions import portable
 from mlflowlang.expressions.formula import Formula
 from mlflowlang.expressions.functions import BUILT_IN, Function
 from mlflowlang.sdk.registry import FUNCTION
+from mlflowlang.syntax.parser import parse_expression
 
 
 class Request(NamedTuple):
@@ -58,11 +59,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, pl.LazyFrame):
             raise TypeError("a LazyFrame cannot be collected")
         if isinstance(value, Formula):
-            return _formula, (portable.detach(value), _own_functions(value))
+            state = portable.detach(value)
+            return _formula, (state, _own_functions(value, state))
         return super().reducer_override(value)
 
 
-def _own_functions(formula: Formula) -> dict[str, Function]:
+def _own_functions(formula: Formula, state: Mapping[str, Any]) -> dict[str, Function]:
     """Those that it calls and that the helper would not know: a plugin's or the embedder's."""
     environment: Any = formula.environment
     if hasattr(environment, "registry"):
@@ -70,7 +72,9 @@ def _own_functions(formula: Formula) -> dict[str, Function]:
         functions = {name: found[0].item for (kind, name), found in claims if kind == FUNCTION}
     else:
         functions = environment.functions
-    return {name: functions[name] for name in formula.uses & functions.keys() - BUILT_IN.keys()}
+    lets = [parse_expression(found["text"]) for found in state.get("definitions", {}).values()]
+    names = formula.uses.union(*[let.names for let in lets]) - BUILT_IN.keys()
+    return {name: functions[name] for name in names & functions.keys()}
 
 
 def _formula(state: Mapping[str, Any], functions: Mapping[str, Function]) -> Formula:
