@@ -90,11 +90,13 @@ from .sdk.views import (
 )
 from .sdk.wrapper import Wrapper as Wrapper
 from .tables.coding import MISSING as MISSING
-from .tables.columns import Array as Array
-from .tables.decoding import as_utf8 as as_utf8
+from .tables.column_types import number_types as number_types
+from .tables.columns import Array as Array, cell_text as cell_text, whole_if_all as whole_if_all
+from .tables.decoding import decode_text as decode_text
 from .tables.folds import held_out_folds as held_out_folds
 from .tables.lineage import Recipe as Recipe
 from .tables.options import ColumnType as ColumnType, RawTable as RawTable, Reading as Reading
+from .tables.questions import Question as Question
 from .tables.reading import read_rows as read_rows
 from .tables.rounding import is_constant as is_constant
 from .tables.rows import Rows as Rows, Scaler as Scaler, is_floats as is_floats

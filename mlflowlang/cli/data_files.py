@@ -23,6 +23,9 @@ _VALUES = {
     "date_format": ".+",
     "fold_case": "true|false",
     "odd_rows": "skip|keep",
+    "skip_rows": r"[0-9]{1,6}",
+    "quotes": "true|false",
+    "first_year": r"[12][0-9]{3}",
 }
 read_option = click.option(
     "--read",
@@ -38,7 +41,9 @@ def read_data(
 ) -> "Table":
     from dataclasses import replace
 
-    from mlflowlang.diagnostics import Problem, suggest
+    from mlflowlang.diagnostics import Problem, printable, suggest
+    from mlflowlang.tables.columns import cell_text
+    from mlflowlang.tables.questions import Question
     from mlflowlang.tables.reading import read_file
 
     for name, text in given.items():
@@ -48,14 +53,19 @@ def read_data(
             raise Problem(f'--read {name} cannot be "{text}"', "`mlw doc dataset` describes it")
     reading = replace(reading, **{name: _typed(name, text) for name, text in given.items()})
     try:
-        return read_file(path, reading, registry.readers()).table
-    except Problem as problem:
-        if named := [name for name in _VALUES if f"{name} = " in (problem.hint or "")]:
-            problem.hint = f"{problem.hint}; here that is --read {named[0]}=VALUE"
+        loaded = read_file(path, reading, registry.readers())
+    except Question as question:
+        if answers := {name: v for name, v in question.options.items() if name in _VALUES}:
+            flags = (f"--read {name}={cell_text(value)}" for name, value in answers.items())
+            form = f"--read {next(iter(answers))}=VALUE"
+            question.hint = f"{question.hint}\nhere an option is {form}, as in: {' '.join(flags)}"
         raise
+    for note in loaded.notes:
+        click.echo(printable(f"note: {path.name}: {note}"), err=True)
+    return loaded.table
 
 
 def _typed(name: str, text: str) -> Any:
-    if name == "fold_case":
+    if _VALUES[name] == "true|false":
         return text == "true"
-    return int(text) if name in ("header_row", "sheet") and text.isdecimal() else text
+    return int(text) if text.isdecimal() and name not in ("separator", "encoding") else text

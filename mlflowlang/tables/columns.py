@@ -12,6 +12,7 @@ from collections.abc import Collection, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,8 @@ _USUAL_KINDS: dict[type, Kind] = {
     pl.Date: "date",
     pl.Datetime: "date",
 }
-_CELL_TYPES = {str, int, float, bool, datetime.date, datetime.datetime, list, dict}
+_PLAIN_TYPES = {str, int, float, bool, datetime.date, list, dict}
+_CELL_TYPES = _PLAIN_TYPES | {datetime.datetime}
 
 
 def kind_of(dtype: pl.DataType) -> Kind:
@@ -38,6 +40,10 @@ def kind_of(dtype: pl.DataType) -> Kind:
     if dtype.is_numeric() or dtype == pl.Null:
         return "number"
     return "list" if dtype.is_nested() else "text"
+
+
+def tidy_name(name: object) -> str:
+    return unicodedata.normalize("NFC", str(name).strip())
 
 
 def match_name(name: str, names: Collection[str]) -> str | None:
@@ -80,6 +86,14 @@ def to_series(name: str, values: pl.Series | Array | Sequence[Any]) -> pl.Series
     return pl.Series(name, values, nan_to_null=True)
 
 
+def whole_if_all(column: pl.Series) -> pl.Series:
+    """Floats that are all whole as integers, as they would be in a text file."""
+    if column.dtype != pl.Float64 or not (bare := column.alias("")).count():
+        return column
+    are_whole = ((bare == bare.floor()) & (bare.abs() < 2**53)).all()
+    return column.cast(pl.Int64) if are_whole else column
+
+
 def objects(items: Sequence[Any]) -> Array:
     """A one-dimensional array of any items, even lists."""
     return np.fromiter(items, dtype=object, count=len(items))
@@ -87,17 +101,17 @@ def objects(items: Sequence[Any]) -> Array:
 
 def _from_cells(name: str, cells: list[Any]) -> pl.Series:
     if cells and type(cells[0]) is str:
-        with contextlib.suppress(TypeError, UnicodeError):
+        with contextlib.suppress(TypeError, ValueError):
             return pl.Series(name, cells, pl.String)
     types = set(map(type, cells)) - {type(None)}
-    if not types <= _CELL_TYPES:
-        cells = [cell if type(cell) in _CELL_TYPES else _plain(name, cell) for cell in cells]
+    if not types <= _PLAIN_TYPES:
+        cells = [cell if type(cell) in _PLAIN_TYPES else _plain(name, cell) for cell in cells]
         types = set(map(type, cells)) - {type(None)}
     if types == {int}:
         with contextlib.suppress(TypeError, OverflowError):
             return pl.Series(name, cells, pl.Int64)
     elif types <= {int, float}:
-        return pl.Series(name, cells, pl.Float64, strict=False).fill_nan(None)
+        return pl.Series("", cells, pl.Float64, strict=False).fill_nan(None).alias(name)
     elif types == {datetime.date, datetime.datetime}:
         return pl.Series(name, np.array(cells, "M8[us]"))
     elif len(types) == 1 or types & {list, dict}:
@@ -129,6 +143,10 @@ def _plain(name: str, cell: Any) -> Any:
     """A cell of NumPy, of pandas or of a subclass as one of `_CELL_TYPES`."""
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return None
+    if type(cell).__name__ == "Period":
+        return _plain(name, cell.start_time)
+    if isinstance(cell, np.float32):
+        return float(str(cell))
     if isinstance(cell, np.datetime64):
         return cell.astype("M8[us]").item()
     if isinstance(cell, np.ndarray | np.generic) and not isinstance(cell, bytes | complex):
@@ -136,13 +154,16 @@ def _plain(name: str, cell: Any) -> Any:
     if isinstance(cell, enum.Enum):
         return cell.value if type(cell.value) in _CELL_TYPES else cell.name
     if isinstance(cell, datetime.datetime):
-        return datetime.datetime.combine(cell.date(), cell.timetz())
+        moment = datetime.datetime.combine(cell.date(), cell.time())
+        return moment - (cell.utcoffset() or datetime.timedelta())
     if isinstance(cell, datetime.timedelta):
         return cell.total_seconds() / 86_400
     if isinstance(cell, tuple):
         return list(cell)
-    if isinstance(cell, str | datetime.time):
+    if isinstance(cell, str | datetime.time | UUID) or type(cell).__name__ == "Interval":
         return str(cell)
+    if isinstance(cell, Decimal) and cell.is_finite() and cell == int(cell):
+        return int(cell)
     if isinstance(cell, Real | Decimal):
         return float(cell)
     raise Problem(f'column "{name}" holds a {type(cell).__name__}, which a table cannot')

@@ -1,7 +1,7 @@
 """Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 and 31 Jan 2024, with any time."""
 
+import datetime
 import re
-from collections.abc import Sequence
 
 import polars as pl
 
@@ -26,24 +26,20 @@ _LAST_SHORT_YEAR = 49
 _SERIAL_OF_1970 = 25_569
 _SERIAL_OF_2050 = 54_789
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])date($|[\W_])|^day$")
+_BIRTH_NAME = re.compile(r"(?i)birth|born|\bdob\b")
+_YEARS_AHEAD = 5
 _ISO_FORMATS = (
     "%Y-%m-%d",
     *(f"%Y-%m-%d{mark}%H:%M:%S{fraction}" for fraction in ("", "%.f") for mark in " T"),
 )
 """polars is several times as fast at a format of fixed length."""
-_FEW_WORDS = 200
 
 
 def parse(words: pl.Series, order: str, written_as: str | None = None) -> pl.Series:
     """The dates, and a gap for any other word. Times with an offset are given in UTC."""
-    formats: Sequence[str] = [written_as] if written_as else _ISO_FORMATS
-    if len(words) > _FEW_WORDS:
-        sample = words.gather_every(len(words) // _FEW_WORDS)
-        formats = [each for each in formats if by_format(sample, each).count()] or formats[:1]
-    known = by_format(words, formats[0])
-    for other in formats[1:]:
-        if known.null_count() > words.null_count():
-            known = known.fill_null(by_format(words, other))
+    first = words.drop_nulls().head(1)
+    fitting = (each for each in _ISO_FORMATS if by_format(first, each).count())
+    known = by_format(words, written_as or next(fitting, _ISO_FORMATS[0]))
     if known.null_count() > words.null_count():
         known = known.fill_null(_spelled(words, order))
     return tidy(known)
@@ -72,11 +68,32 @@ def from_numbers(numbers: pl.Series) -> pl.Series:
     return tidy(compact.fill_null((seconds * 1_000_000).cast(MOMENT)))
 
 
-def are_serials(column: pl.Series) -> bool:
+def are_serials(name: str, column: pl.Series) -> bool:
     """Whether a column is named as a date, and holds what a spreadsheet's days would be."""
-    if not (_DATE_NAME.search(column.name) and column.dtype.is_numeric() and column.count()):
+    if not (_DATE_NAME.search(name) and column.dtype.is_numeric() and column.count()):
         return False
     return column.is_between(_SERIAL_OF_1970, _SERIAL_OF_2050).all()
+
+
+def is_date_name(name: str) -> bool:
+    return bool(_DATE_NAME.search(name) or _BIRTH_NAME.search(name))
+
+
+def have_short_years(words: pl.Series, written_as: str | None) -> pl.Series:
+    if written_as and "%y" in written_as:
+        return by_format(words, written_as).is_not_null()
+    return ~words.str.contains(r"^[^:]*\d{4}").fill_null(True)
+
+
+def from_year(moments: pl.Series, short: pl.Series, first_year: int) -> pl.Series:
+    """With the two-digit years moved into the hundred years from `first_year`."""
+    years = (first_year - moments.dt.year() + 99) // 100 * 100 * short
+    return moments.dt.offset_by(years.cast(pl.String) + "y")
+
+
+def last_likely_year(name: str) -> int:
+    """After this, a century earlier is as likely."""
+    return datetime.date.today().year + (0 if _BIRTH_NAME.search(name) else _YEARS_AHEAD)
 
 
 def tidy(moments: pl.Series) -> pl.Series:

@@ -1,73 +1,80 @@
 """The text of a file."""
 
-import math
 import re
-from codecs import BOM_UTF8
-from mmap import mmap
-from typing import TypeVar
-
-import numpy as np
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.tables.options import Reading
+from mlflowlang.tables.questions import Question
 
-Content = TypeVar("Content", bytes, mmap)
-# Left to choose among all that it knows, charset-normalizer takes cp1252 for cp1250.
-_CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1253"]
-_GREEK_WORD = re.compile(rb"[\xb8-\xfe](?<![A-Za-z\xb8-\xfe].)[\xc0-\xfe]{2,}+(?![A-Za-z])")
-"""No Western word is all accents. A table has too few words for the library to tell the two."""
-_STRETCH = 1 << 20
-_TO_WHOLE_CHARACTER = re.compile(rb"(?:....)*?[\0-\x7f]{4}", re.S)
-"""Whichever form of Unicode it is, a character ends there."""
+_MARGIN = 1.2
+"""How many times as likely as any other a reading must be, to be taken without asking."""
+_WESTERN_PRIOR = 0.004
+"""Added to the score of cp1252. A lone accent scores little more, and is usually Western."""
+_LITTLE_EVIDENCE = 0.03
+"""Below this score, a reading that differs from the Western one is asked about."""
+_WORD = re.compile(r'[^\s,;|"]{1,40}')
+_TWO_SCRIPTS = re.compile(r"[A-Za-z][\u0370-\u1dff\u2e80-\uffff][a-z]")
+"""Such as "Zьrich", which is no rival to "Zürich"."""
 
 
-def as_utf8(
-    content: Content, reading: Reading, *, keep_mark: bool = False
-) -> tuple[Content | bytes, list[str]]:
-    """A file's text in UTF-8 without a byte-order mark, and a note if its encoding is a guess.
+def decode_text(content: bytes, reading: Reading) -> tuple[str, list[str]]:
+    """The text without a byte-order mark, and a note if its encoding is a legacy one."""
+    # UTF-16 can pass for UTF-8, but for its zero bytes.
+    if not (reading.encoding or b"\0" in content) and (text := _decoded(content, "utf-8")):
+        return text, []
+    encoding = reading.encoding or _detected(content)
+    if (text := _decoded(content, encoding)) is None:
+        raise _bad_byte(content, encoding, "correct it, or name the file's own `encoding`")
+    if encoding.lower().startswith("utf") or text.isascii():
+        return text, []
+    sample = next((word[0] for word in _WORD.finditer(text) if not word[0].isascii()), "")
+    return text, [f'the text is read as {encoding}, as in "{sample}"; `encoding` names another']
 
-    If it needs no change, it is the same object, and only a sample of it has been checked:
-    `read_file` reports the `UnicodeDecodeError` of a reader that decodes the rest. `keep_mark`
-    leaves the mark on a file that is UTF-8 already, which saves a copy.
-    """
-    from charset_normalizer import from_bytes
 
-    matches = from_bytes(
-        _sample(content),
-        cp_isolation=[reading.encoding] if reading.encoding else _CANDIDATES,
-        # Tables look messy, and their English headers say nothing of the language of their cells.
-        threshold=math.inf if reading.encoding else 2.0,
-        language_threshold=1.0,
-        steps=32,
-        preemptive_behaviour=False,
-        enable_fallback=False,
-    )
-    best = min(matches, key=lambda match: (match.encoding != "utf_8", match.chaos), default=None)
-    if best is None:
-        raise not_text(reading.encoding or "UTF-8, UTF-16 or a Western or Greek encoding")
-    if best.encoding == "utf_8":
-        return content[len(BOM_UTF8) :] if best.bom and not keep_mark else content, []
-    encoding, notes = best.encoding, []
-    if not reading.encoding and not encoding.startswith("utf"):
-        encoding = "cp1253" if _GREEK_WORD.search(content) else "cp1252"
-        notes.append(f"the text is read as {encoding}; `encoding` names another")
+def _decoded(content: bytes, encoding: str) -> str | None:
     try:
-        return str(content, encoding).removeprefix("\ufeff").encode(), notes
+        return content.decode(encoding).removeprefix("\ufeff")
     except UnicodeError:
-        raise not_text(encoding) from None
+        return None
 
 
-def _sample(content: bytes | mmap) -> bytes:
-    """The first stretch that is not all ASCII, since only that can tell encodings apart."""
-    codes = np.frombuffer(content, np.uint8)
-    for start in range(0, len(codes), _STRETCH):
-        if codes[start : start + _STRETCH].max() >= 128:
-            rest = _TO_WHOLE_CHARACTER.match(content, start + _STRETCH, start + 2 * _STRETCH)
-            return content[start : rest.end() if rest else None]
-    return content[:4096]
+def _detected(content: bytes) -> str:
+    from chardet import EncodingEra, detect_all
+
+    # chardet scores only 16 KB, in which plain English lines would outvote a few foreign names.
+    lines = (line for line in content.splitlines(True) if not line.isascii())
+    telling = content if b"\0" in content else b"".join(lines)
+    era = EncodingEra.MODERN_WEB
+    found = detect_all(telling, True, encoding_era=era, max_bytes=len(content), compat_names=False)
+    odds = {each["encoding"]: each["confidence"] for each in found if each["encoding"]}
+    if "cp1252" in odds:
+        odds["cp1252"] += _WESTERN_PRIOR
+    ranked = sorted(odds, key=odds.__getitem__, reverse=True)
+    texts = ((name, text) for name in ranked if (text := _decoded(content, name)) is not None)
+    best, text = next(texts, ("utf-8", ""))
+    if best.startswith("utf"):
+        return best
+    as_utf8 = content.decode(errors="replace")
+    bad = as_utf8.count("\ufffd")
+    good = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - bad
+    if good >= bad or (good and best == "cp1252"):
+        hint = f'save it all as UTF-8 or, if none of it is, say encoding = "{best}"'
+        raise _bad_byte(content, "utf-8", hint)
+    rivals = [name for name in ranked if odds[name] * _MARGIN >= odds[best]]
+    rivals += ["cp1252"] if odds[best] < _LITTLE_EVIDENCE else []
+    # Lines that end in a bare carriage return come from a Mac, whose encoding is not a web one.
+    for rival in ["mac_roman"] if b"\r" in content and b"\n" not in content else rivals:
+        if (other := _decoded(content, rival)) not in (None, text):
+            pairs = zip(_WORD.findall(text), _WORD.findall(other or ""), strict=False)
+            one, two = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
+            if not _TWO_SCRIPTS.search(two):
+                message = f'the encoding is unclear: "{one}" in {best} is "{two}" in {rival}'
+                raise Question(message, {"encoding": best}, {"encoding": rival})
+    return best
 
 
-def not_text(encoding: str) -> Problem:
-    return Problem(
-        f"this is not text in {encoding}", 'name its encoding, as in encoding = "cp1250"'
-    )
+def _bad_byte(content: bytes, encoding: str, hint: str) -> Problem:
+    before = content.decode(encoding, "replace").partition("\ufffd")[0]
+    lines = re.split(r"\r\n?|\n", before)
+    place = f'row {len(lines)}, after "{lines[-1][-20:]}"'
+    return Problem(f"{place}: the next byte is not text in {encoding}", hint)

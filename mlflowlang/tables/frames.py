@@ -1,6 +1,5 @@
 """Columns from Python data: polars and pandas frames, dicts of columns and lists of dicts."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -12,20 +11,29 @@ from mlflowlang.diagnostics import Problem
 from mlflowlang.limits import reserve
 from mlflowlang.tables.coding import cells_of_array, map_columns
 from mlflowlang.tables.column_types import Column, prepared
-from mlflowlang.tables.columns import to_series
+from mlflowlang.tables.columns import tidy_name, to_series
+
+_CATEGORICAL = ("categor", "enum")
+"""How pandas and polars name such dtypes."""
 
 
-def columns_of(data: Any) -> list[Column]:
+def columns_of(data: Any) -> dict[str, Column]:
     """The columns, named tidily and ready to be typed."""
     given = _named_cells(data)
-    names = [unicodedata.normalize("NFC", str(name).strip()) for name, _ in given]
+    names = [tidy_name(name) for name, _ in given]
     cells = [column for _, column in given]
     if len(set(names)) < len(names):
         raise Problem(f'two columns are named "{Counter(names).most_common(1)[0][0]}"')
     if len(set(map(len, cells))) > 1:
         sizes = ", ".join(f'"{n}" has {len(c)}' for n, c in zip(names, cells, strict=True))
         raise Problem(f"the columns differ in length: {sizes}")
-    return map_columns(_column, len(cells[0]) if cells else 0, names, cells)
+    columns = map_columns(_column, len(cells[0]) if cells else 0, names, cells)
+    return dict(zip(names, columns, strict=True))
+
+
+def categorical_columns(data: Any) -> list[str]:
+    dtypes = zip(data.columns, data.dtypes, strict=True) if hasattr(data, "dtypes") else ()
+    return [name for name, dtype in dtypes if str(dtype).lower().startswith(_CATEGORICAL)]
 
 
 def _named_cells(data: Any) -> list[tuple[Any, Any]]:
@@ -62,10 +70,11 @@ def _is_pandas(data: Any) -> bool:
 def _column(name: str, cells: Any) -> Column:
     if not isinstance(cells, np.ndarray | pl.Series | list) and _is_pandas(cells):
         # Through NumPy, as polars would need pyarrow for anything but plain numbers.
+        cells = cells.astype(np.float32) if str(cells.dtype) == "Float32" else cells
         cells = np.asarray(cells, None if isinstance(cells.dtype, np.dtype) else object)
     if isinstance(cells, np.ndarray):
         if cells.dtype == np.float16:  # In a table, that dtype means a boolean with gaps.
-            cells = cells.astype(np.float64)
-        if coded := cells_of_array(name, cells):
+            cells = cells.astype(str).astype(np.float64)
+        if coded := cells_of_array("", cells):
             return coded
-    return prepared(to_series(name, cells))
+    return prepared(name, to_series(name, cells))

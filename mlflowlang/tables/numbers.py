@@ -2,15 +2,16 @@
 
 import polars as pl
 
-MARKS = (".", ",")
-CODE = r"^(0\d|\+\d{9,}$)"
+_CODE = r"^(0\d|\+\d{9,}$)"
 """A leading zero makes digits a code, as does the plus of a telephone number."""
 EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 """A number whose one mark may be a decimal mark, or may separate thousands."""
 DECIMAL_POINT = r"^-?0\.|\.([0-9][0-9]?|[0-9]{4,})$"
 """A dot that cannot separate thousands."""
+WITH_EXPONENT = r"^\d+[eE]\d+$"
+"""Such as 2E12, which names a well or a room as often as it is a number."""
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-ADDRESS = rf"^{_OCTET}(\.{_OCTET}){{3}}$"
+_ADDRESS = rf"^{_OCTET}(\.{_OCTET}){{3}}$"
 """Such as 192.168.100.200, which could pass for a number with thousands."""
 _FIRST_WORDS = 200
 _SPACE = "[ \u00a0\u202f\u2009]"
@@ -47,11 +48,22 @@ def all_match(words: pl.Series, pattern: str) -> bool:
     return all(part.str.contains(pattern).all() for part in parts)
 
 
-def too_long(words: pl.Series) -> bool:
-    """Whether these are runs of digits, some of which no number can hold exactly."""
-    if not (words.str.len_bytes() > 18).any():
+def may_be_ticks(marked: pl.Series, is_comma_separated: bool) -> bool:
+    """Whether words with a comma could all list two ticked answers, as "2,3" does."""
+    if not all_match(marked, r"^[1-9],([1-9]|1\d)$"):
         return False
-    return words.str.contains(r"^\d+$").all() and plain(words).dtype != pl.Int64
+    pairs = [tuple(map(int, word.split(","))) for word in marked.unique()]
+    # Where decimal commas are usual, it takes several rising pairs to rule out chance.
+    is_enough = len(pairs) >= (1 if is_comma_separated else 4)
+    return is_enough and all(a < b for a, b in pairs) and any(b != 5 for _, b in pairs)
+
+
+def are_codes(words: pl.Series, decimal: str | None) -> bool:
+    """Whether the digits name things: 007, an address, or more than a number holds exactly."""
+    if words.str.contains(_CODE).any() or (not decimal and all_match(words, _ADDRESS)):
+        return True
+    is_long = (words.str.len_bytes() > 18).any() and all_match(words, r"^-?\d+$")
+    return is_long and plain(words).dtype != pl.Int64
 
 
 def _decorated(words: pl.Series, decimal: str) -> pl.Series:

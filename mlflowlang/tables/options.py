@@ -1,6 +1,6 @@
 """What goes into a reader, and what comes out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -29,6 +29,11 @@ class Reading:
     date_format: str | None = None
     fold_case: bool | None = None
     odd_rows: Literal["skip", "keep"] | None = None
+    skip_rows: int | None = None
+    quotes: bool | None = None
+    first_year: int | None = 0
+    """With None, a two-digit year that would lie in the future is asked about. 0 takes it as it
+    comes, as do the models that were saved without this option."""
     styles: Mapping[str, str] = field(default_factory=dict)
     """Each column's decimal mark or date order in training, for a file too small to show it."""
     spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -43,16 +48,21 @@ class RawTable:
     notes: list[str] = field(default_factory=list)
     """What was skipped or assumed, for the summary."""
     types: Mapping[str, ColumnType] = field(default_factory=dict)
-    """The types that the file itself declares for columns of text."""
+    """The types that the file itself declares for columns of text, in which `?` is a value."""
+    texts: Collection[str] = ()
+    """The columns that the source holds as text, so that "1.10" in them is no number."""
     row_numbers: Array | None = None
     """What messages call each row, if not 1, 2, 3 and so on."""
     english_marks: str = "."
     """Which of `1.234` and `1,234` is read as in English, if nothing else in the file tells."""
-    styles: Mapping[str, str] = field(default_factory=dict)
-    """The decimal mark of each column that the reader itself turned from text into numbers."""
+    has_decimal_point: bool = False
+    """Whether the reader itself turned text such as 0.5 into numbers."""
 
     def row_number(self, position: int) -> int:
         return position + 1 if self.row_numbers is None else int(self.row_numbers[position])
+
+    def place(self, position: int, column: str) -> str:
+        return f'row {self.row_number(position)}, column "{column}"'
 
 
 @dataclass(frozen=True)

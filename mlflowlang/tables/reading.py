@@ -1,8 +1,8 @@
 """The one path from a file, or from Python data, to a typed table."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ import polars as pl
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.limits import reserve, size_text
 from mlflowlang.tables.column_types import typed_table
-from mlflowlang.tables.decoding import not_text
-from mlflowlang.tables.frames import columns_of
+from mlflowlang.tables.frames import categorical_columns, columns_of
 from mlflowlang.tables.options import RawTable, Reader, Reading
+from mlflowlang.tables.questions import asking_once
 from mlflowlang.tables.table import Table
 
 _GROWTH = 3
@@ -52,21 +52,25 @@ def read_file(
         raise Problem(f'cannot read "{path.name}": {error.strerror}') from error
     if not size:
         raise Problem(f"{path.name}: the file is empty")
-    try:
-        raw = _raw_table(reader, path, reading)
+    notes: list[str] = []
+
+    def read(reading: Reading) -> Table:
+        raw = reader.read(path, reading)
         table = typed_table(columns_of(raw.frame), reading, raw)
-    except Problem as problem:
-        raise Problem(f"{path.name}: {problem.message}", problem.hint, at=problem.at) from problem
-    return Loaded(table, raw.notes, fingerprint)
+        notes[:] = raw.notes
+        return table
 
-
-def _raw_table(reader: Reader, path: Path, reading: Reading) -> RawTable:
     try:
-        return reader.read(path, reading)
-    except UnicodeDecodeError as error:
-        raise not_text(f"{error.encoding} throughout") from None
+        return Loaded(asking_once(read, reading), notes, fingerprint)
+    except UnicodeDecodeError as error:  # From a plugin's reader.
+        raise Problem(f"{path.name}: this is not text in {error.encoding}") from None
+    except Problem as problem:
+        problem.message = f"{path.name}: {problem.message}"
+        raise
 
 
-def read_rows(data: Any, reading: Reading) -> Table:
-    """A table from a polars or pandas frame, a dict of columns or a list of dicts."""
-    return typed_table(columns_of(data), reading, RawTable(_NO_FRAME))
+def read_rows(data: Any, reading: Reading, texts: Collection[str] = ()) -> Table:
+    """A table from a frame, a dict of columns or a list of dicts. `texts` names declared text."""
+    columns = columns_of(data)
+    raw = RawTable(_NO_FRAME, texts={*texts, *categorical_columns(data)})
+    return asking_once(lambda tried: typed_table(columns, tried, replace(raw, notes=[])), reading)

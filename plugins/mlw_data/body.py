@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 import mlflowlang as mlw
-from mlw_data.header import excerpt, is_figure
+from mlw_data.header import FIRST_ROWS, GAPS, excerpt, is_figure
 
 _TOTAL = re.compile(
     r"((grand |sub-? ?)?totals?|totale|totaal|sum|summe|gesamt|average|mean"
@@ -17,71 +18,106 @@ _TOTAL = re.compile(
     re.I,
 )
 _SUBTOTAL = r"(?i)^\s*sub-? ?total\b"
+_NOTE = re.compile(r"(?i)^[*#†(\[]|[:=]|(\S+\s+){3}|^(legend|key|note|source|code)s?\b")
 _LAST_ROWS = 3
 _LISTED_ROWS = 5
 
 
-def named(raw: mlw.RawTable, header: Sequence[str], reading: mlw.Reading) -> mlw.RawTable:
-    """`raw` has one column for each cell of the header, and the numbers of its rows."""
-    names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in header]
-    empty = _empty_rows(raw.frame)
-    if empty.any():
-        notes_below = _footnotes(raw.frame, empty)[~empty]
-        if inside := np.count_nonzero(np.trim_zeros(~empty, "b") == 0):
+def named(
+    raw: mlw.RawTable, header: Sequence[str], reading: mlw.Reading, uneven: Mapping[int, list[str]]
+) -> mlw.RawTable:
+    """`raw` has a column for each cell of the header. `uneven` has other rows' cells, by number."""
+    asked: list[mlw.Question] = []
+    if reading.skip_rows:
+        raw.notes.append(f"skipped {mlw.counted(reading.skip_rows, 'row')}, as `skip_rows` says")
+        _keep(raw, np.arange(len(raw.frame)) >= reading.skip_rows)
+    long = [number for number, cells in uneven.items() if any(map(str.strip, cells[len(header) :]))]
+    if (empty := _empty_rows(raw.frame) & ~_among(raw, long)).any():
+        start, is_clear = _legend(raw.frame, empty)
+        is_last = np.logical_and.accumulate(empty[::-1])[::-1]
+        if reading.expected:  # A model's answers must line up with the rows, blank lines aside.
+            empty &= _among(raw, uneven) if len(header) > 1 else is_last
+        if inside := np.count_nonzero((empty & ~is_last)[:start]):
             raw.notes.append(f"skipped {mlw.counted(int(inside), 'empty row')}")
         _keep(raw, ~empty)
-        _settle(raw, notes_below, "is a note below the table", reading)
-    _settle(raw, _repeats_header(raw.frame, header), "repeats the header", reading)
-    _settle(raw, _totals(raw.frame), "looks like a row of totals", reading)
-    columns: dict[str, pl.Series] = {}
-    for number, (name, column) in enumerate(zip(names, raw.frame, strict=True), 1):
-        if name in columns:
-            raise mlw.Problem(
-                f'the header has "{name}" twice, in columns {names.index(name) + 1} and {number}',
-                "rename one or, if this row is not the header, name the right one with header_row",
-            )
-        if name or not _blank(column).all():
-            columns[name or f"column_{number}"] = column
-    raw.frame = pl.DataFrame(columns)
+        legend, choice = np.flatnonzero(~empty) >= start, "skip" if is_clear else None
+        asked += _settle(raw, legend, "is a note below the table", reading.odd_rows or choice)
+    if (odd := _among(raw, long)).any():
+        number = raw.row_number(int(odd.argmax()))
+        fault = f"has {len(uneven[number])} cells where the header has {len(header)}"
+        if odd.all() or reading.odd_rows == "keep":
+            bare = {"header_row": 0, "skip_rows": number - 1}
+            advice = "or name every column, and put quotes around cells that hold the separator"
+            message = f"row {number} {fault}: {excerpt(uneven[number])}"
+            raise mlw.Question(message, bare if odd.all() else {"odd_rows": "skip"}, advice=advice)
+        asked += _settle(raw, odd, fault, reading.odd_rows, ["skip"])
+    width = max((at for at, name in enumerate(header, 1) if name.strip()), default=len(header))
+    if (odd := _among(raw, [number for number in uneven if len(uneven[number]) < width])).any():
+        cells = mlw.counted(len(uneven[raw.row_number(int(odd.argmax()))]), "cell")
+        asked += _settle(raw, odd, f"has {cells} where the header has {width}", reading.odd_rows)
+    asked += _settle(
+        raw, _repeats_header(raw.frame, header), "repeats the header", reading.odd_rows
+    )
+    asked += _settle(raw, _totals(raw.frame), "looks like a row of totals", reading.odd_rows)
+    if asked:
+        asked[0].others = asked[1:]
+        raise asked[0]
+    columns = list(zip(column_names(header), map(_tidy, header), raw.frame, strict=True))
+    repeats = [(old, new) for new, old, _ in columns if old and new != old]
+    raw.notes += [f'another column "{old}" is called "{new}"' for old, new in repeats]
+    raw.frame = pl.DataFrame({new: c for new, old, c in columns if old or not _blank(c).all()})
     return raw
 
 
-def odd_rows(numbers: Sequence[int], fault: str, reading: mlw.Reading, cells: str) -> list[str]:
-    """Ask what to do with rows that may not be data or, if that is settled, give a note."""
-    if reading.odd_rows is None:
-        more = f", and {len(numbers) - 1:,} more like it" if len(numbers) > 1 else ""
-        raise mlw.Problem(
-            f"row {numbers[0]} {fault}: {cells}{more}",
-            'leave such rows out with odd_rows = "skip", or read them with odd_rows = "keep"',
-        )
-    listed = ", ".join(map(str, numbers[:_LISTED_ROWS]))
-    if len(numbers) > _LISTED_ROWS:
-        listed += f" and {len(numbers) - _LISTED_ROWS:,} more"
-    done = "skipped" if reading.odd_rows == "skip" else "kept"
-    if len(numbers) == 1:
-        return [f"{done} row {listed}, which {fault}"]
-    return [f"{done} rows {listed}; the first {fault}"]
+def column_names(header: Sequence[str]) -> list[str]:
+    """An unnamed column is numbered by its position, and a repeated name from 2."""
+    given, names = set(map(_tidy, header)), dict[str, None]()
+    repeats: Counter[str] = Counter()
+    for position, cell in enumerate(header, 1):
+        name = stem = _tidy(cell) or f"column_{position}"
+        while name in names or (name in given and name != _tidy(cell)):
+            repeats[stem] += 1
+            name = f"{stem}_{repeats[stem] + 1}"
+        names[name] = None
+    return list(names)
 
 
-def _settle(raw: mlw.RawTable, odd: mlw.Array, fault: str, reading: mlw.Reading) -> None:
-    if odd.any():
-        positions = np.flatnonzero(odd).tolist()
-        cells = excerpt(_cells(raw.frame, positions[0]))
-        raw.notes += odd_rows(list(map(raw.row_number, positions)), fault, reading, cells)
-        if reading.odd_rows == "skip":
-            _keep(raw, ~odd)
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def _among(raw: mlw.RawTable, numbers: Collection[int]) -> mlw.Array:
+    return np.isin(np.asarray(raw.row_numbers), list(numbers))
+
+
+def _settle(
+    raw: mlw.RawTable, odd: mlw.Array, fault: str, choice: str | None, choices: Sequence[str] = ()
+) -> list[mlw.Question]:
+    """Skip or keep rows that may not be data, and say so. With no `choice`, give the question."""
+    if not odd.any():
+        return []
+    first, *others = map(raw.row_number, np.flatnonzero(odd).tolist())
+    listed = ", ".join(map(str, others[:_LISTED_ROWS])) + ", ..." * (len(others) > _LISTED_ROWS)
+    fault += f": {excerpt(_cells(raw.frame, int(odd.argmax())))}"
+    fault += f", and {len(others):,} more like it ({listed})" if others else ""
+    if odd.mean() > 0.5 and not choices:  # Most of a table is more likely data.
+        choices = ["keep"] if odd.all() else ["keep", "skip"]
+    choices = choices or ["skip", "keep"]
+    if (choice or choices[0]) == "skip":
+        _keep(raw, ~odd)
+    if choice is None:
+        return [mlw.Question(f"row {first} {fault}", *({"odd_rows": each} for each in choices))]
+    raw.notes.append(f"{'skipped' if choice == 'skip' else 'kept'} row {first}, which {fault}")
+    return []
 
 
 def _keep(raw: mlw.RawTable, kept: mlw.Array) -> None:
-    if not kept.all():
-        assert raw.row_numbers is not None
-        count = int(kept.sum())
-        raw.frame = raw.frame.head(count) if kept[:count].all() else raw.frame.filter(kept)
-        raw.row_numbers = raw.row_numbers[kept]
+    raw.frame, raw.row_numbers = raw.frame.filter(kept), np.asarray(raw.row_numbers)[kept]
 
 
 def _cells(frame: pl.DataFrame, position: int) -> list[str]:
-    return ["" if cell is None else str(cell).strip() for cell in frame.row(position)]
+    cells = ("" if cell is None else str(cell).strip() for cell in frame.row(position))
+    return ["" if cell.lower() in GAPS else cell for cell in cells]
 
 
 def _blank(column: pl.Series) -> pl.Series:
@@ -91,37 +127,42 @@ def _blank(column: pl.Series) -> pl.Series:
 
 
 def _empty_rows(frame: pl.DataFrame) -> mlw.Array:
-    if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
-        return np.zeros(len(frame), bool)
-    empty = np.ones(len(frame), bool)
-    for column in sorted(frame, key=lambda column: column.dtype == pl.String):
-        if not empty.any():
+    numbers_first = sorted(frame, key=lambda column: column.dtype == pl.String)
+    return _in_all(map(_blank, numbers_first), len(frame))
+
+
+def _in_all(tests: Iterable[pl.Series], rows: int) -> mlw.Array:
+    """The rows that pass every test. The later tests are not made if no row is left."""
+    passed = np.ones(rows, bool)
+    for test in tests:
+        passed &= test.fill_null(False).to_numpy()
+        if not passed.any():
             break
-        empty &= _blank(column).to_numpy()
-    return empty
+    return passed
 
 
-def _footnotes(frame: pl.DataFrame, empty: mlw.Array) -> mlw.Array:
-    """The last rows, if they have only a first cell and an empty row sets them apart."""
-    notes = np.zeros(len(frame), bool)
-    if frame.width > 1:
-        for position in np.flatnonzero(~empty)[: -_LAST_ROWS - 1 : -1].tolist():
-            if any(_cells(frame, position)[1:]):
-                break
-            if position and empty[position - 1]:
-                notes[position:] = True
-    return notes
+def _legend(frame: pl.DataFrame, empty: mlw.Array) -> tuple[int, bool]:
+    """Where sparse last rows start that an empty row sets apart, and if they are clearly notes."""
+    start, is_clear, has_full_row = len(frame), False, False
+    for position in np.flatnonzero(~empty)[: -FIRST_ROWS - 1 : -1].tolist():
+        cells = _cells(frame, position)
+        filled = list(filter(None, cells))
+        if not 0 < len(filled) <= max(2, frame.width // 2) or any(map(is_figure, cells[1:])):
+            break
+        has_full_row |= len(filled) == frame.width
+        if position and empty[position - 1] and len(filled) < frame.width:
+            is_note = bool(_NOTE.search(filled[0])) and not is_figure(filled[0])
+            if is_note or not has_full_row:
+                start, is_clear = position, is_note and not has_full_row
+    return start, is_clear
 
 
 def _repeats_header(frame: pl.DataFrame, header: Sequence[str]) -> mlw.Array:
     pairs = [(column, name.strip()) for column, name in zip(frame, header, strict=True) if name]
-    repeats = np.full(len(frame), len(pairs) > 1 and all(c.dtype == pl.String for c, _ in pairs))
-    for column, name in pairs:
-        if not repeats.any():
-            break
-        # Files that were joined end to end keep their byte-order marks.
-        repeats &= (column.str.strip_chars(" \t\ufeff") == name).fill_null(False).to_numpy()
-    return repeats
+    if len(pairs) < 2 or any(column.dtype != pl.String for column, _ in pairs):
+        return np.zeros(len(frame), bool)
+    # Files that were joined end to end keep their byte-order marks.
+    return _in_all((c.str.strip_chars(" \t\ufeff") == name for c, name in pairs), len(frame))
 
 
 def _totals(frame: pl.DataFrame) -> mlw.Array:

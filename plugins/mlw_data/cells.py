@@ -1,19 +1,23 @@
 """A column from the cells of a format that tells numbers from text."""
 
+import re
 from typing import Any
 
 import polars as pl
 
 import mlflowlang as mlw
 
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[-+]\d\d:?\d\d)?)?|\??")
+
 
 def column_of(name: str, cells: list[Any], reading: mlw.Reading) -> pl.Series:
-    """Whole numbers are whole, as they would be in a text file."""
-    types = set(map(type, cells))
-    if reading.decimal == "," and {str, float} <= types:
+    if reading.decimal == "," and {str, float} <= set(map(type, cells)):
         # Among text, a number is read as text, so it needs the same mark.
         cells = [str(cell).replace(".", ",") if type(cell) is float else cell for cell in cells]
-    column = mlw.Table({name: cells}).series(name)
-    if column.dtype == pl.Float64 and ((column == column.floor()) & (column.abs() < 2**53)).all():
-        return column.cast(pl.Int64) if column.count() else column
-    return column
+    return mlw.whole_if_all(mlw.Table({name: cells}).frame.to_series())
+
+
+def is_quoted_text(cells: list[Any]) -> bool:
+    """In JSON and in a workflow, quotes make "4" text. Only a date may be written in them."""
+    present = [cell for cell in cells if cell is not None]
+    return all(isinstance(c, str) for c in present) and not all(map(_ISO_DATE.fullmatch, present))

@@ -1,26 +1,24 @@
-"""The columns of a delimited file whose rows all have the same number of cells."""
+"""The quick way to read a delimited file whose rows are even and whose quotes are in order."""
 
+import mmap
 import re
+import sys
 from codecs import BOM_UTF8
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 import mlflowlang as mlw
-from mlw_data.csv_numbers import Numbers, Rows, first_numbers
-from mlw_data.csv_survey import Text, about_lines, count, survey
+from mlw_data.body import column_names
+from mlw_data.header import is_figure
 
+Text = bytes | mmap.mmap
 _LARGE_FILE = 1 << 20
-_BYTES_PER_CELL = 16
-_MARGIN = 4
-
-
-def first_lines(text: Text, most: int) -> list[bytes]:
-    return [line[0] for line in islice(re.finditer(rb".*\n|.+", text), most)]
+_BLOCK = 1 << 18
+"""So many bytes, and the masks made of them, stay in a core's cache."""
 
 
 def regular_columns(
@@ -28,78 +26,122 @@ def regular_columns(
     source: bytes | Path,
     separator: str,
     above: int,
-    rows: Rows,
+    rows: Sequence[Sequence[str]],
     reading: mlw.Reading,
 ) -> pl.DataFrame | None:
-    """None if the rows are uneven or oddly quoted.
+    """None if the rows are uneven or oddly quoted. Columns are text, or what typing would give.
 
     `rows` are the first ones, from the header on, which has `above` lines over it and is all
     blank if the file has none. `source` is the same text, as polars can take it without a copy.
     """
-    names = [str(at) for at in range(len(rows[0]))]
-    start = sum(map(len, first_lines(text, above))) or len(BOM_UTF8) * (text[:3] == BOM_UTF8)
-    _reserve(text, len(names))
-    numbers = first_numbers(rows, separator, reading) if len(text) > _LARGE_FILE else Numbers()
+    names, has_header = [str(at) for at in range(len(rows[0]))], any(rows[0])
+    start = len(first_lines(text, above)) or len(BOM_UTF8) * (text[:3] == BOM_UTF8)
+    has_quote = text.find(b'"', start) >= 0
+    gap = next((gap for gap in ("NA", "?") if any(gap in row for row in rows[1:])), None)
 
-    def scan(dtypes: Mapping[str, pl.DataType]) -> pl.LazyFrame:
-        # Ignoring quotes is quicker, and safe where all are numbers: a quote then fails.
-        is_bare = len(dtypes) == len(names) and text.find(b'"', start, start + _LARGE_FILE) < 0
-        return pl.scan_csv(
-            source,
-            separator=separator,
-            quote_char=None if is_bare else '"',
-            skip_lines=above,
-            has_header=any(rows[0]),
-            infer_schema=False,
-            new_columns=names,
-            schema_overrides=[dtypes.get(name, pl.String()) for name in names],
-            null_values={name: gap for name in dtypes for gap in numbers.gaps} or None,
-            glob=False,
-        )
-
-    with ThreadPoolExecutor(1) as pool:
-        surveyed = pool.submit(survey, text, start, separator, count_codes=bool(numbers.codes))
+    def parse(dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame | None:
         try:
-            parsed, found = numbers.parsed(scan), surveyed.result()
-            if found.has_inner_quote:
-                return None
-            frame = numbers.completed(parsed, scan, found.codes)
+            return pl.scan_csv(
+                source,
+                separator=separator,
+                quote_char='"' if has_quote else None,
+                skip_lines=above,
+                has_header=has_header,
+                infer_schema=False,
+                new_columns=names,
+                schema_overrides=[dtypes.get(name, pl.String()) for name in names],
+                null_values=dict.fromkeys(dtypes, gap) if dtypes and gap else None,
+                glob=False,
+            ).collect()
         except (pl.exceptions.PolarsError, OSError):
             return None
-    # polars fills a short row with gaps, which leaves one in the last column.
-    if frame.width != len(names) or (
-        frame[names[-1]].has_nulls()
-        and not _has_every_separator(text, separator, start, rows[0], frame, found.has_quote)
-    ):
+
+    if has_quote and _count(text, start, lambda block: _inner_quotes(block, separator)):
         return None
-    return undefused(frame) if found.has_apostrophe else frame
+    frame = None
+    if len(text) > _LARGE_FILE and (dtypes := _number_types(rows, gap, reading)):
+        with ThreadPoolExecutor(1) as pool:
+            second_line = max(0, text.find(b"\n", start))
+            counting = pool.submit(_count_codes, text, second_line, separator)
+            frame, codes = parse(dtypes), counting.result()
+        if frame is not None and codes and codes != _text_codes(frame[1 - has_header :], separator):
+            frame = None
+        if frame is not None and gap and _empty_rows(frame):  # Perhaps rows of NA, which are data.
+            frame = None
+    frame = parse({}) if frame is None else frame
+    if frame is None or frame.width != len(names):
+        return None
+    # polars fills a short row with gaps, which leaves one in the last column.
+    if frame[names[-1]].has_nulls():
+        found = count(text, start, separator) - "".join(rows[0]).count(separator)
+        for column in frame.select(pl.col(pl.String)) if has_quote else ():
+            found -= int(column.str.count_matches(separator, literal=True).sum())
+        if lacking := (frame.width - 1) * (len(frame) + has_header) - found:
+            blank = len(re.compile(rb"\n(?=\r?\n)").findall(text, start))
+            are_blank = lacking == blank * (frame.width - 1) and blank == _empty_rows(frame)
+            if reading.expected or not are_blank:  # For a model, a blank line differs from ",,".
+                return None
+    return frame
 
 
-def undefused(frame: pl.DataFrame) -> pl.DataFrame:
-    """Without the apostrophes that keep written text from being run as formulas."""
-    marked = [c.name for c in frame if c.dtype == pl.String and c.str.starts_with("'").any()]
-    return frame.with_columns(pl.col(marked).str.replace(mlw.DEFUSED_FORMULA, "$1"))
+def first_lines(text: Text, most: int) -> bytes:
+    found = re.match(rb"(?:.*\n|.+){0,%d}" % most, text)
+    return found[0] if found else b""
 
 
-def _reserve(text: Text, width: int) -> None:
-    """polars fills every line to the full width. They are counted only if memory may be short."""
-    if len(text) > _LARGE_FILE:
-        with suppress(mlw.Problem):
-            return mlw.reserve(_BYTES_PER_CELL * width * _MARGIN * about_lines(text), "")
-    lines = count(text, 0, "\n")
-    return mlw.reserve(_BYTES_PER_CELL * width * lines, f"{lines:,} rows of {width:,} cells")
+def count(text: Text, start: int, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    return _count(text, start, lambda block: block[:_BLOCK] == ord(character))
 
 
-def _has_every_separator(
-    text: Text, separator: str, start: int, header: Sequence[str], frame: pl.DataFrame, quoted: bool
-) -> bool:
-    found = count(text, start, separator) - "".join(header).count(separator)
-    if quoted:
-        texts = (column for column in frame if column.dtype == pl.String)
-        found -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in texts)
-    lacking = (frame.width - 1) * (len(frame) + any(header)) - found
-    if not lacking:
-        return True
-    blank_lines = len(re.compile(rb"\n(?=\r?\n)").findall(text, start))
-    blank_rows = frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
-    return bool(blank_lines == blank_rows and lacking == (frame.width - 1) * blank_lines)
+def _count(text: Text, start: int, test: Callable[[mlw.Array], mlw.Array]) -> int:
+    """Blocks overlap by two bytes, so that a test sees both neighbours of a byte."""
+    codes, starts = np.frombuffer(text, np.uint8), range(start, len(text), _BLOCK)
+    return sum(int(np.count_nonzero(test(codes[at : at + _BLOCK + 2]))) for at in starts)
+
+
+def _number_types(
+    rows: Sequence[Sequence[str]], gap: str | None, reading: mlw.Reading
+) -> dict[str, pl.DataType]:
+    names = column_names(rows[0])
+    first = {
+        name: [row[at] for row in rows[1:] if at < len(row) and row[at] not in ("", gap)]
+        for at, name in enumerate(names)
+        if not is_figure(rows[0][at].strip())  # A repeat of such a header would parse as data.
+    }
+    dtypes = mlw.number_types(first, reading)
+    return {str(at): dtypes[name] for at, name in enumerate(names) if name in dtypes}
+
+
+def _inner_quotes(block: mlw.Array, separator: str) -> mlw.Array:
+    """Quotes that are at neither end of a cell, nor doubled. polars may drop those."""
+    is_quote = block == ord('"')
+    is_edge = is_quote | (block == ord(separator)) | (block == ord("\n")) | (block == ord("\r"))
+    return np.asarray(is_quote[1:-1] > (is_edge[:-2] | is_edge[2:]))
+
+
+def _count_codes(text: Text, start: int, separator: str) -> int:
+    """The cells and words that begin as 007 and +44 do, which polars would parse as numbers."""
+
+    def are_codes(block: mlw.Array) -> mlw.Array:
+        before, first, after = block[:-2], block[1:-1], block[2:]
+        # Line ends, tabs and spaces all come before the quote.
+        found = (before <= ord('"')) | (before == ord(separator))
+        found &= (first == ord("0")) | (first == ord("+"))
+        return np.asarray(found & (after - ord("0") < 10))
+
+    codes = _count(text, start, are_codes)
+    if sys.platform != "win32" and isinstance(text, mmap.mmap):
+        text.madvise(mmap.MADV_DONTNEED)  # polars reads its own copy.
+    return codes
+
+
+def _text_codes(frame: pl.DataFrame, separator: str) -> int:
+    """The same places, counted in the text columns. If these are all, no number hides one."""
+    pattern = rf'(^|[\x00-"\x{ord(separator):02x}])[0+][0-9]'
+    texts = (column for column in frame if column.dtype == pl.String)
+    return sum(int(column.str.count_matches(pattern).sum()) for column in texts)
+
+
+def _empty_rows(frame: pl.DataFrame) -> int:
+    return int(frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item())

@@ -11,9 +11,8 @@ import polars as pl
 from pydantic import Field
 
 import mlflowlang as mlw
+from mlw_data.cells import is_quoted_text
 from mlw_data.keys import key_columns
-
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?|\??")
 
 
 class Dataset(mlw.Block):
@@ -48,7 +47,7 @@ class Dataset(mlw.Block):
     raw: list[str] = Field([], description="Columns to which a model is to apply its formulas.")
     types: dict[str, mlw.ColumnType] = Field({}, description="Force the type of these columns.")
     missing: list[str] = Field([], description='Cells that mean missing, besides "" and "?".')
-    separator: str | None = Field(None, description='The character between cells, such as ";".')
+    separator: str | None = Field(None, description='Between cells: ";", or " " for any spaces.')
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: str | None = Field(None, description='The text encoding, such as "cp1250".')
     header_row: int | None = Field(
@@ -61,6 +60,15 @@ class Dataset(mlw.Block):
     )
     odd_rows: Literal["skip", "keep"] | None = Field(
         None, description="What to do with totals, repeated headers and rows of the wrong length."
+    )
+    skip_rows: int | None = Field(
+        None, ge=0, le=10**6, description="How many rows below the header are not data."
+    )
+    quotes: bool | None = Field(
+        None, description="Whether a quote that runs past its line holds a cell of several lines."
+    )
+    first_year: int | None = Field(
+        None, ge=1000, le=2999, description="Two-digit years lie in the 100 years from this one."
     )
 
     def check(self, checker: mlw.Checker) -> None:
@@ -142,11 +150,9 @@ class Dataset(mlw.Block):
         columns = self.names
         if isinstance(columns, list):
             columns = {name: [row[n] for row in self.rows or []] for n, name in enumerate(columns)}
-        quoted = [name.strip() for name, cells in columns.items() if _is_quoted_text(cells)]
+        quoted = [name for name, cells in columns.items() if is_quoted_text(cells)]
         with mlw.located("columns"):
-            return mlw.read_rows(
-                columns, _keeping_text(reading, [] if self.date_format else quoted)
-            )
+            return mlw.read_rows(columns, reading, quoted)
 
     def _sorted(self, table: mlw.Table) -> mlw.Table:
         keys = key_columns(table, self.sort_by, "sort_by")
@@ -183,12 +189,6 @@ class Dataset(mlw.Block):
                 {"rows": len(table)} | {kind: ", ".join(names) for kind, names in by_kind.items()}
             )
         ]
-
-
-def _is_quoted_text(cells: list[Any]) -> bool:
-    """In a workflow, quotes make "4" text. Only a date may be written in them."""
-    present = [cell for cell in cells if cell is not None]
-    return all(isinstance(c, str) for c in present) and not all(map(_ISO_DATE.fullmatch, present))
 
 
 def _keeping_text(reading: mlw.Reading, names: list[str]) -> mlw.Reading:

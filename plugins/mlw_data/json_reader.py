@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import mlflowlang as mlw
-from mlw_data.cells import column_of
+from mlw_data.cells import column_of, is_quoted_text
 
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff\x1e]*")
 _DEEPEST = 20
@@ -21,8 +21,8 @@ _GROWTH = 12
 
 def read_json(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     mlw.reserve(_GROWTH * path.stat().st_size, "its records")
-    text, notes = mlw.as_utf8(path.read_bytes(), reading)
-    numbered = list(_records(text.decode()))
+    text, notes = mlw.decode_text(path.read_bytes(), reading)
+    numbered = list(_records(text))
     if path.suffix.lower() == ".json" and len(numbered) == 1 and (key := _wrapper(numbered[0][1])):
         notes = [*notes, f'the rows are the list "{key}"']
         numbered = list(enumerate(map(_flat, numbered[0][1][key]), 1))
@@ -39,9 +39,10 @@ def read_json(path: Path, reading: mlw.Reading) -> mlw.RawTable:
             raise mlw.Problem(
                 f'row {number} spells the key "{other}" as "{name}"', "use one spelling"
             )
-    columns = [column_of(name, [r.get(name) for r in records], reading) for name in names]
-    numbers = np.array([number for number, _ in numbered])
-    return mlw.RawTable(pl.DataFrame(columns), notes, row_numbers=numbers)
+    cells = {name: [record.get(name) for record in records] for name in names}
+    frame = pl.DataFrame([column_of(name, cells[name], reading) for name in names])
+    texts = [name for name in names if is_quoted_text(cells[name])]
+    return mlw.RawTable(frame, notes, texts=texts, row_numbers=np.array([n for n, _ in numbered]))
 
 
 def _wrapper(record: dict[str, Any]) -> str | None:

@@ -6,6 +6,7 @@ import zlib
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -13,16 +14,14 @@ import polars as pl
 import mlflowlang as mlw
 from mlw_data import body
 from mlw_data.cells import column_of
-from mlw_data.header import FIRST_ROWS, find_header
+from mlw_data.header import find_header, rows_to_see
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]+)(\d+)["'][^>]*+(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"""t=["']s["'][^>]*+>\s*<(?:\w+:)?v>(\d+)""")
-_UNCOMPUTED = re.compile(
-    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*+><f>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>'
-)
+_FORMULA = re.compile(rb'<c r="(\w+)"([^>]*+)><f(?:[^>]*/>|[^>]*+>[^<]*+</f>)(?:<v>([^<]*+))?')
 _BYTES_PER_CELL = 100
 
 
@@ -30,32 +29,43 @@ def read_xlsx(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        _inspect(path)
+        parts = _inspected(path)
         with path.open("rb") as file:
             sheet, others = _sheet(CalamineWorkbook.from_filelike(file), reading.sheet)
         rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True, empty_as_none=True)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         hint = "it may be damaged, protected by a password, or of another kind; save it as .xlsx"
         raise mlw.Problem("this is not an Excel workbook that can be read", hint) from error
-    top = [list(map(_text, row)) for row in rows[: FIRST_ROWS + (reading.header_row or 0)]]
-    number, skipped = find_header(top, reading)
+    try:
+        _check_formulas(parts, sheet.name)
+        raw = _table(sheet, rows, reading)
+    except mlw.Problem as problem:
+        problem.__notes__ = others
+        raise
+    raw.notes[:0] = others
+    return raw
+
+
+def _table(sheet: "CalamineSheet", rows: list[list[Any]], reading: mlw.Reading) -> mlw.RawTable:
+    seen = rows[: rows_to_see(reading)]
+    top = [["" if c is None else mlw.cell_text(c) for c in _without_errors(row)] for row in seen]
+    number, header, skipped = find_header(top, reading)
     # A cell that is merged downwards shows its value beside each of those rows.
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
         if number <= first < len(rows) and column < len(rows[first]):
             for row in rows[first + 1 : last + 1]:
                 row[column] = rows[first][column]
-    header = top[number - 1] if number else [""] * len(top[0])
     columns = [
         column_of(str(at), _without_errors([row[at] for row in rows[number:]]), reading)
         for at in range(len(header))
     ]
     numbers = np.arange(number, len(rows)) + 1
-    raw = mlw.RawTable(pl.DataFrame(columns), others + skipped, row_numbers=numbers)
-    return body.named(raw, header, reading)
+    raw = mlw.RawTable(pl.DataFrame(columns), skipped, row_numbers=numbers)
+    return body.named(raw, header, reading, {})
 
 
-def _inspect(path: Path) -> None:
-    """Refuse a small file that unpacks to too much. A sheet is held as a full rectangle."""
+def _inspected(path: Path) -> dict[str, bytes]:
+    """The parts, unless they would take too much memory. A sheet is held as a full rectangle."""
     with zipfile.ZipFile(path) as archive:
         mlw.reserve(4 * sum(part.file_size for part in archive.infolist()), "unpacking it")
         parts = {name.lower(): archive.read(name) for name in archive.namelist()}
@@ -70,11 +80,28 @@ def _inspect(path: Path) -> None:
         text = sizes.take([int(at[:9]) for at in _SHARED_TEXT.findall(xml)], mode="clip").sum()
         what = f"a sheet of {height:,.0f} rows and {width:,} columns"
         mlw.reserve(_BYTES_PER_CELL * width * height + 3 * float(text), what)
-        if b"<f>" in xml and (formula := _UNCOMPUTED.search(xml)):
-            raise mlw.Problem(
-                f"cell {formula[1].decode()} has a formula that was never computed",
-                "open the workbook in a spreadsheet program, and save it",
-            )
+    return parts
+
+
+def _check_formulas(parts: dict[str, bytes], sheet: str) -> None:
+    """A program that writes formulas leaves them no value, or 0 and a request to compute all."""
+    book, links = parts.get("xl/workbook.xml", b""), parts.get("xl/_rels/workbook.xml.rels", b"")
+    try:
+        tags = ElementTree.fromstring(book).iterfind(".//{*}sheet")
+        keys = {key for tag in tags if tag.get("name") == sheet for key in tag.attrib.values()}
+        link = next(link for link in ElementTree.fromstring(links) if link.get("Id") in keys)
+    except (ElementTree.ParseError, StopIteration):
+        raise mlw.Problem("the workbook's list of sheets is damaged") from None
+    xml = parts.get("xl/" + link.get("Target", "").lower().removeprefix("/xl/"), b"")
+    formulas = _FORMULA.findall(xml) if b"<f" in xml else []
+    cells = [cell for cell, kind, value in formulas if not value and b't="str"' not in kind]
+    if re.search(rb'fullCalcOnLoad="(1|true)"', book) and all(f[2] == b"0" for f in formulas):
+        cells = [cell for cell, _, _ in formulas]
+    if cells:
+        raise mlw.Problem(
+            f"cell {cells[0].decode()} has a formula that was never computed",
+            "open the workbook in a spreadsheet program, and save it",
+        )
 
 
 def _sheet(book: "CalamineWorkbook", wanted: str | int | None) -> tuple["CalamineSheet", list[str]]:
@@ -96,12 +123,6 @@ def _sheet(book: "CalamineWorkbook", wanted: str | int | None) -> tuple["Calamin
     others = ", ".join(f'"{sheet.name}"' for sheet in used if sheet is not tables[0])
     note = f'read the sheet "{tables[0].name}"; `sheet` names another: {others}'
     return tables[0], [note] if others else []
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if cell is None else str(getattr(cell, "value", cell))
 
 
 def _without_errors(cells: list[Any]) -> list[Any]:

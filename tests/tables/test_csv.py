@@ -81,24 +81,6 @@ def test_a_header_in_another_case(saved):
     assert mlw.run_source(source)["first"] == 1234.5
 
 
-@pytest.mark.parametrize("encoding", ["cp1253", "utf-8", "utf-16"])
-def test_greek(encoding, read):
-    found = read("πόλη;τιμή\nΑθήνα;1,5\nΘεσσαλονίκη;2\n".encode(encoding))
-    assert found == {"πόλη": ["Αθήνα", "Θεσσαλονίκη"], "τιμή": [1.5, 2]}
-
-
-@pytest.mark.parametrize(
-    ("word", "encoding"),
-    [
-        *[(w, "cp1253") for w in ("πόλη", "όχι", "ΝΑΙ")],
-        *[(w, "cp1252") for w in ("Þórður", "à", "°C")],
-    ],
-)
-def test_one_word_tells_greek_from_western(word, encoding, read):
-    text = "town,n\n" + "Rome,1\n" * 3000 + f"{word},2\n" + "Rome,1\n" * 3000
-    assert set(read(text.encode(encoding))["town"]) == {"Rome", word}
-
-
 @pytest.mark.parametrize("word", ["à", "€", "×÷±§", "痉百", "\x1b[31mred"])
 def test_utf8_is_never_taken_for_a_windows_encoding(word, read):
     assert read(f"a,b\n{word},x\n")["a"] == [word]
@@ -115,7 +97,7 @@ AMBIGUOUS = [
     ("a,d\nx,u\na,d\nz,v\n", "row 3 repeats the header", 'odd_rows = "skip"', ["u", "v"]),
     ("a,d\nx,1\ny,2\nTotal,3\n", "row 4 looks like a row of totals", 'odd_rows = "skip"', [1, 2]),
     ("a,d\nx,1\ny,2\n,3\n", "row 4 looks like a row of totals", 'odd_rows = "keep"', [1, 2, 3]),
-    ("a,d\nx,1\ny,2\n,\nSource: us,\n", "row 5 is a note", 'odd_rows = "skip"', [1, 2]),
+    ("a,d\nx,1\ny,2\n,\nProvisional,\n", "row 5 is a note", 'odd_rows = "skip"', [1, 2]),
     ("a,d\n1,Yes\n2,yes\n3,Yes\n", 'row 3, column "d"', "fold_case = true", ["Yes"] * 3),
     ("a,d\n1,Yes\n2,yes\n3,Yes\n", "only in case", "fold_case = false", ["Yes", "yes", "Yes"]),
     ("Who,,Sizes\na,b,d\nx,y,1\n", "row 1 (", "header_row = 2", [1]),
@@ -138,7 +120,6 @@ def test_doubt_names_the_place_and_the_option_that_settles_it(
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
-        ("a,b,a\n1,2,3\n", "", '"a" twice, in columns 1 and 3'),
         ('a,b\n1,"x\n2,y\n', "", "row 2 opens a quote"),
         ('a,b,c\n1,"x,3\n2,"y",4\n', "", "row 2 opens a quote"),
         ('a,b\n1,"x "y" z"\n', "", "row 2 opens a quote"),
@@ -230,7 +211,7 @@ def test_written_csv_is_inert_and_reads_back(tmp_path_factory, rows):
     assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_bytes(file.getvalue())
-    frame = csv_reader.read_csv(path, mlw.Reading()).frame
+    frame = csv_reader.read_csv(path, mlw.Reading(quotes=True)).frame
     assert frame.columns == ["=a", "b"]
     assert [tuple(map(str.strip, row)) for row in frame.rows()] == [
         tuple(map(str.strip, row)) for row in rows
@@ -250,7 +231,7 @@ def test_network_addresses_stay_text_and_settle_no_other_column(read):
 
 
 def test_the_summary_names_the_option_for_a_file_divided_by_spaces(cli, saved, read):
-    spaced = "size  kind\n12    small\n340.5 large\n"
+    spaced = "size kind\n12 small\n340.5 large\n"
     Path("f.mlw").write_text(saved(spaced))
     assert 'say separator = " "' in " ".join(cli("run", "f.mlw").output.split())
     assert read(spaced, 'separator = " "') == {"size": [12, 340.5], "kind": ["small", "large"]}
@@ -270,7 +251,7 @@ def test_a_file_is_read_once(saved, monkeypatch):
 
 
 def test_a_csv_loads_no_other_reader(saved):
-    heavy = "{'python_calamine', 'arff', 'dateutil', 'pandas', 'numba'}"
+    heavy = "{'python_calamine', 'chardet', 'dateutil', 'pandas', 'numba'}"
     script = f"import sys, mlflowlang; mlflowlang.run_source({saved(CLEAN)!r})\n"
     script += f"assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

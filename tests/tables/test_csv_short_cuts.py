@@ -1,101 +1,113 @@
 """A large file is read by short cuts, which must give what typing every cell gives."""
 
-import re
 from datetime import date, datetime, timedelta
 
 import pytest
 from hypothesis import given, settings, strategies as st
 
 import mlflowlang as mlw
-from mlflowlang.tables import decoding
 from mlflowlang.tables.options import Reader
 from mlflowlang.tables.reading import read_file
-from mlw_data import csv_columns, csv_reader, csv_survey
+from mlw_data import csv_columns, csv_reader
 
 READERS = {".csv": Reader(csv_reader.read_csv, (".csv",))}
-FIRST_CELLS = ["7", "0.25", "1.234", "12.5", "word", "00123", "01/02/2024 08:30", "NA"]
-LATE_CELLS = [
-    *("", "NA", "?", "0", "-3", "2.5", "1.234", "1e3", "lost", " 5", "5 ", "+5", "08:30"),
-    *(
-        "007",
-        " 007",
-        '"007"',
-        "05-1",
-        "04.2",
-        "+441632960000",
-        "Room 05",
-        "1.234.567",
-        '"2,5"',
-        '"1,234"',
-    ),
+FIRST_CELLS = ["7", "-3", "0.25", "1.234", "-1.23456", "word", "00123", "01/02/2024 08:30", "NA"]
+CELLS = [
+    *FIRST_CELLS,
+    *("", " ", "?", "n/a", "nan", "-nan", "null", "-999", "-999.0", "lost", "Lost", "3+"),
+    *("0", "12.5", " 5", "5 ", "+5", "1.", ".5", "1e3", "2E12", "1e+05", "inf", "-0"),
+    *("007", " 007", '"007"', "04.2", "-007", "+441632960000", "9" * 18, "9" * 22),
+    *('"2,5"', '"2,3"', '"1,234"', "1.234.567", "1 234", "$5", "(12)", "15%", "12 kg", "10.0.0.1"),
+    *("true", "FALSE", "yes", "08:30", "05-1", "Room 05", "Zürich", "'=1", '5" disk', '"a\nb"'),
+    *("2024-01-31", "2024-01-31T10:30:00+02:00", "31/01/2024", "1/31/45", "20-11-45", "3 Jan 2024"),
 ]
+READINGS = st.sampled_from(
+    [{}, {}, {"missing": ["-999"]}, {"decimal": "."}, {"decimal": ","}, {"types": {"A": "text"}}]
+).map(lambda options: mlw.Reading(first_year=None, **options))
 
 
-def outcome(path, large_from):
+def outcome(path, reading, **constants):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(csv_columns, "_LARGE_FILE", large_from)
-        patch.setattr(csv_survey, "_BLOCK", 61)
+        for name, value in constants.items():
+            patch.setattr(csv_columns, name, value)
         try:
-            frame = read_file(path, mlw.Reading(), READERS).table.frame
+            return read_file(path, reading, READERS).table.frame
         except mlw.Problem as problem:
             return problem.message
-    return frame.schema, frame.rows()
 
 
-@settings(max_examples=150)
+@settings(max_examples=250)
 @given(
     columns=st.lists(
-        st.tuples(st.sampled_from(FIRST_CELLS), st.sampled_from(LATE_CELLS)), min_size=2, max_size=3
+        st.tuples(st.sampled_from(FIRST_CELLS), st.sampled_from(CELLS)), min_size=1, max_size=3
     ),
     separator=st.sampled_from(",;\t"),
     gap=st.sampled_from([None, "NA", "?"]),
+    reading=READINGS,
 )
-def test_a_late_cell_counts_as_in_a_small_file(tmp_path_factory, columns, separator, gap):
+def test_a_late_cell_counts_as_in_a_small_file(tmp_path_factory, columns, separator, gap, reading):
     first, late = zip(*columns, strict=True)
     rows = ["abc"[: len(first)], *[first] * 105, late, *[first] * 3]
     if gap:
-        rows[5] = (first[0], gap, *first[2:])
+        rows[5] = (*first[:-1], gap)
     path = tmp_path_factory.getbasetemp() / "late.csv"
-    path.write_text("".join(separator.join(row) + "\n" for row in rows))
-    assert outcome(path, 0) == outcome(path, 1 << 30)
+    path.write_text("".join(separator.join(row) + "\n" for row in rows), "utf-8")
+    quick, plain = outcome(path, reading, _LARGE_FILE=0, _BLOCK=61), outcome(path, reading)
+    if isinstance(plain, str):
+        assert quick == plain
+    else:
+        assert (quick.schema, quick.rows()) == (plain.schema, plain.rows())
 
 
+@settings(max_examples=40)
 @given(
-    text=st.text('0017,;-./:" \na', max_size=30),
-    separator=st.sampled_from(",;:"),
-    block=st.integers(1, 9),
+    columns=st.lists(
+        st.lists(st.sampled_from(CELLS), min_size=1, max_size=3), min_size=2, max_size=4
+    ),
+    late_from=st.sampled_from([0, 105]),
+    reading=READINGS,
 )
-def test_the_survey_finds_what_a_pattern_does_across_any_blocks(text, separator, block):
-    content = f"a\n{text}\n".encode()
-    marks = re.escape("-/:".replace(separator, ""))
-    codes = re.findall(rf'(?<=[\n ",{separator}])0\d(?![{marks}])', content.decode())
-    inner = re.search(rf'[^"\n{separator}]"[^"\n{separator}]', content.decode())
+def test_a_file_repeated_to_5_mb_gets_the_same_types(tmp_path_factory, columns, late_from, reading):
+    """A word that occurs once may be asked about, so each is there several times."""
+    rows = [[cells[n % len(cells) * (n >= late_from)] for cells in columns] for n in range(120)]
+    body = "".join(",".join([*row, "x" * 60]) + "\n" for row in rows)
+    header = ",".join([*"abcd"[: len(columns)], "padding"]) + "\n"
+    path = tmp_path_factory.getbasetemp() / "repeated.csv"
+    path.write_text(header + body, "utf-8")
+    small = outcome(path, reading)
+    path.write_text(header + body * (5_000_000 // len(body) + 1), "utf-8")
+    large = outcome(path, reading)
+    if isinstance(small, str):
+        assert large == small
+    else:
+        assert (large.schema, large.tail(120).rows()) == (small.schema, small.rows())
+
+
+@settings(max_examples=300)
+@given(st.text('ab1,,"" \n', max_size=25))
+def test_polars_and_the_row_by_row_reader_agree(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_text(f"x,y\n{text}\n")
+    reading = mlw.Reading(separator=",", header_row=1, skip_rows=0, odd_rows="keep")
+    quick = outcome(path, reading)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(csv_survey, "_BLOCK", block)
-        found = csv_survey.survey(content, 0, separator, count_codes=True)
-        assert csv_survey.count(content, 2, "\n") == content[2:].count(b"\n")
-    assert found.has_quote == ('"' in text)
-    assert found.has_inner_quote == bool(inner)
-    assert found.codes == len(codes)
+        patch.setattr(csv_reader, "regular_columns", lambda *_: None)
+        plain = outcome(path, reading)
+    assert quick == plain if isinstance(plain, str) else quick.equals(plain)
+
+
+def test_a_code_after_many_measurements_is_kept(read):
+    assert read("x,n\n" + "-1.2345,1\n" * 400_000 + "007,1\n")["x"][-2:] == ["-1.2345", "007"]
+
+
+def test_an_export_with_a_mark_and_quotes_is_not_read_row_by_row(read, monkeypatch):
+    monkeypatch.delattr(csv_reader, "_row_by_row")
+    assert read('\ufeff"a","b"\r\n"x",1\r\n') == {"a": ["x"], "b": [1]}
 
 
 def test_a_code_among_numbers_is_not_hidden_by_a_column_of_codes(read):
     found = read("zip,n\n" + "01234,7\n" * 150_000 + "99999,007\n")
     assert (found["zip"][0], found["n"][0], found["n"][-1]) == ("01234", "7", "007")
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1253"])
-@pytest.mark.parametrize("stretch", [256, 260, 264, 268])
-def test_a_sample_tells_the_encoding_wherever_it_is_cut(encoding, stretch, read, monkeypatch):
-    monkeypatch.setattr(decoding, "_STRETCH", stretch)
-    word = "Θεσσαλονίκη" if encoding == "cp1253" else "Θεσσαλονίκη 🏛"
-    text = "town,n\n" + "Rome,1\n" * 90 + f"{word},2222\n" * 200
-    assert read(text.encode(encoding))["town"] == ["Rome"] * 90 + [word] * 200
-
-
-def test_a_file_that_changes_its_encoding_after_the_sample_is_refused(refusal):
-    content = ("town,n\n" + "Zürich,1\n" * 300_000).encode() + "Genève,2\n".encode("cp1252")
-    assert "t.csv: this is not text in utf-8 throughout" in refusal(content)
 
 
 @pytest.mark.parametrize("lines", [100_000, 2_000_000])
