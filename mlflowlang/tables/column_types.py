@@ -198,7 +198,8 @@ def _deciding_style(
 
 def _recipe(columns: list[pl.Series], reading: Reading, styles: Mapping[str, str]) -> Recipe:
     kinds = {column.name: kind_of(column.dtype) for column in columns}
-    texts = [c.drop_nulls().unique() for c in columns if reading.fold_case and c.dtype == pl.String]
+    words = {c.name: c.alias("") for c in columns if reading.fold_case and c.dtype == pl.String}
+    texts = [column.drop_nulls().unique().alias(name) for name, column in words.items()]
     seen = dataclasses.replace(
         reading,
         expected={name: kind for name, kind in kinds.items() if kind != "list"},

@@ -144,7 +144,8 @@ class _Column:
         parsed = numbers.parse(values, decimal or ".")
         if not parsed.count() and (unit := numbers.unit_of(values)):
             if not forced:
-                return self._ask_about_unit(unit)
+                self._ask_about_unit(unit)
+                return None
             values = values.str.strip_suffix(unit).str.strip_chars_end()
             parsed = numbers.parse(values, decimal or ".")
         marked = values.filter(values.str.contains("[.,]"))

@@ -100,7 +100,7 @@ def test_every_question_is_asked_at_once(read, refusal):
     )
     message = refusal(text, 'missing = ["-"]')
     assert "there are 7 things to settle" in message
-    assert read(text, message.splitlines()[-1]) == {
+    assert read(text, message.splitlines()[-1].removesuffix(")")) == {
         "name": ["Zoe", "Bo", "Cy", "Di", "Ed"],
         "day": [date(2024, n + 1, n) for n in (1, 3, 5, 7, 9)],
         "size": [1.25, 2.5, 3.75, 5, 6.25],
