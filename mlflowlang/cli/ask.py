@@ -17,9 +17,10 @@ _ENOUGH = "."
 @click.argument("file", type=common.path_type)
 @click.argument("block")
 @click.argument("known", nargs=-1, metavar="[COLUMN=VALUE]...")
+@reasoners.by_option
 @common.set_option
 @common.plugin_option
-def command(file: Path, block: str, known: tuple[str, ...], **options: Any) -> None:
+def command(file: Path, block: str, known: tuple[str, ...], by: str | None, **options: Any) -> None:
     """Find a solution in the cases of a `cbr` block, by answering its questions."""
     given = reasoners.assignments(known)
     with common.reporting_problems():
@@ -31,7 +32,7 @@ def command(file: Path, block: str, known: tuple[str, ...], **options: Any) -> N
                 pass
             solution = _conclude(dialogue)
             if reasoner.store and any(value is not None for value in dialogue.answers.values()):
-                _settle(dialogue, solution, [target.name for target in reasoner.schema.targets])
+                _settle(dialogue, solution, [target.name for target in reasoner.schema.targets], by)
         except click.Abort:
             click.echo("\nNothing was retained.")
             raise KeyboardInterrupt from None
@@ -88,7 +89,9 @@ def _conclude(dialogue: Any) -> dict[str, Any] | None:
     return solution
 
 
-def _settle(dialogue: Any, solution: dict[str, Any] | None, targets: list[str]) -> None:
+def _settle(
+    dialogue: Any, solution: dict[str, Any] | None, targets: list[str], by: str | None
+) -> None:
     """Nothing is learned unless the user says so."""
     from mlflowlang.diagnostics import WorkflowError
 
@@ -102,7 +105,8 @@ def _settle(dialogue: Any, solution: dict[str, Any] | None, targets: list[str]) 
         right = {name: _prompt(f"The right {name}?") for name in targets if verdict == "correct"}
         try:
             if verdict:
-                admission = dialogue.correct({name: text for name, text in right.items() if text})
+                given = {name: text for name, text in right.items() if text}
+                admission = dialogue.correct(given, changed_by=by)
                 click.echo(reasoners.told(admission))
                 return
         except WorkflowError as error:

@@ -67,11 +67,21 @@ def conflicts(**options: Any) -> None:
 
 
 @command.command()
+@common.set_option
+@common.plugin_option
+def log(**options: Any) -> None:
+    """Print when each change was made, and by whom, as CSV."""
+    with _reasoner(options) as reasoner:
+        _print(reasoner.log())
+
+
+@command.command()
+@reasoners.by_option
 @click.argument("source", nargs=-1, required=True, metavar="DATA | COLUMN=VALUE...")
 @common.set_option
 @common.plugin_option
 @read_option
-def add(source: tuple[str, ...], read: dict[str, str], **options: Any) -> None:
+def add(source: tuple[str, ...], read: dict[str, str], by: str | None, **options: Any) -> None:
     """Retain the cases of a data file, or one that is typed."""
     from mlflowlang.diagnostics import Diagnostic
     from mlflowlang.sdk.loading import load_registry
@@ -83,31 +93,33 @@ def add(source: tuple[str, ...], read: dict[str, str], **options: Any) -> None:
             registry = load_registry(options["plugins"])
             rows = read_data(Path(source[0]), reasoner.reading(), read, registry)
         table = reasoner.table_of(rows)
-        for admission in reasoner.retain(table).to_dicts():
+        for admission in reasoner.retain(table, changed_by=by).to_dicts():
             click.echo(reasoners.told(admission))
         foreign = [f'the cases have no column "{n}"' for n in reasoner.foreign(table.columns)]
         common.print_diagnostics(Diagnostic("warning", text, "it was left out") for text in foreign)
 
 
 @command.command(context_settings=_ALLOWING_NEGATIVE_IDS)
+@reasoners.by_option
 @click.argument("case")
 @click.argument("values", nargs=-1, required=True, metavar="COLUMN=VALUE...")
 @common.set_option
 @common.plugin_option
-def correct(case: str, values: tuple[str, ...], **options: Any) -> None:
+def correct(case: str, values: tuple[str, ...], by: str | None, **options: Any) -> None:
     """Give some columns of a case new values."""
     new = reasoners.assignments(values)
     with _reasoner(options, to_change=True) as reasoner:
-        reasoner.correct(case, new)
+        reasoner.correct(case, new, changed_by=by)
     click.echo(f"corrected case {case}")
 
 
 @command.command(context_settings=_ALLOWING_NEGATIVE_IDS)
+@reasoners.by_option
 @click.argument("cases", nargs=-1, required=True, metavar="CASE...")
 @common.set_option
 @common.plugin_option
-def forget(cases: tuple[str, ...], **options: Any) -> None:
+def forget(cases: tuple[str, ...], by: str | None, **options: Any) -> None:
     """Remove cases."""
     with _reasoner(options, to_change=True) as reasoner:
-        reasoner.forget(*cases)
+        reasoner.forget(*cases, changed_by=by)
     click.echo("\n".join(f"forgot case {case}" for case in dict.fromkeys(cases)))

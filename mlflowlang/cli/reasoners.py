@@ -8,6 +8,8 @@ import click
 
 from mlflowlang.cli import common
 
+by_option = click.option("--by", metavar="NAME", help="Who makes the change, for the store's log.")
+
 
 def opened(file: Path, block: str, **options: Any) -> Any:
     """Run only that `cbr` block of the workflow, and give its fitted model."""
@@ -29,6 +31,7 @@ def opened(file: Path, block: str, **options: Any) -> Any:
     run = common.on_file(run_block, file, only=[block], **options)
     if any(found.severity == "error" for found in run.diagnostics):
         raise WorkflowError(run.diagnostics)
+    common.print_diagnostics(run.diagnostics)
     return next(section for section in run.sections if section.name == block).result.fitted
 
 

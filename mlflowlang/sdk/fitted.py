@@ -3,7 +3,6 @@
 import dataclasses
 import warnings
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -74,7 +73,7 @@ class Fitted(ForkSafe):
         encoded = self.predict_encoded(rows)
         if len(encoded) == 1 and self.classes and encoded[0].min(initial=0) >= 0:
             # Converting each class once is much quicker than converting every answer.
-            return self._class_values.take(encoded[0])
+            return self.schema.target.class_values.take(encoded[0])
         arrays = [to_array(column) for column in self._predicted(rows, encoded).values()]
         if len({array.dtype for array in arrays}) > 1 or arrays[0].dtype == LOGIC:
             arrays = [as_objects(array) for array in arrays]
@@ -190,11 +189,6 @@ class Fitted(ForkSafe):
             chances = self.probabilities_for(rows if len(parts) == 1 else rows.take(part))
             if chances is not None:
                 yield self.schema.target.chance_columns(predicted[part], chances)
-
-    @cached_property
-    def _class_values(self) -> Array:
-        values = to_array(self.schema.target.decode(np.arange(len(self.classes))))
-        return as_objects(values) if values.dtype == LOGIC else values
 
     def _predicted(self, rows: Rows, encoded: list[Array]) -> dict[str, pl.Series]:
         targets = self.schema.targets

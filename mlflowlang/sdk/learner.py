@@ -110,7 +110,7 @@ class Trainable(Block):
     def leave_one_out(self) -> Array | list[Array] | tuple[Array, Array | None] | None:
         """For each of `self.rows`, what a model fitted on all the others would predict.
 
-        Give what `Model.predict` gives, or a tuple of that and the probabilities. None, the
+        Give what `Model.predict` gives, or a tuple of that and the true probabilities. None, the
         default, has `evaluate` fit a model for each row.
         """
         return None
@@ -158,12 +158,6 @@ class Trainable(Block):
         fitted = self.fitted_on(rows, weights, rng)
         fitted.costs = None if prices is None else Costs(prices, were_weights=True)
         return fitted
-
-    def left_out_chances(self, chances: Array | None) -> Array | None:
-        """The true probabilities, from those that `leave_one_out` gave."""
-        prices = self.class_costs()
-        is_plain = prices is None or chances is None
-        return chances if is_plain else Costs(prices, True).true_chances(chances)  # type: ignore[arg-type]
 
     def fitted_on(self, rows: Rows, weights: Array, rng: np.random.Generator) -> Fitted:
         if not (np.isfinite(weights).all() and weights.min(initial=0) >= 0 and weights.any()):

@@ -50,6 +50,12 @@ class Variable:
     def categories(self) -> list[Any]:
         return [] if self.levels is None else self.levels.to_list()
 
+    @cached_property
+    def class_values(self) -> Array:
+        """The categories as `predict` gives them in Python."""
+        assert self.levels is not None
+        return self.levels.to_numpy()
+
     def is_sound(self) -> bool:
         """For one that was read from a file."""
         if not (isinstance(self.name, str) and self.kind in get_args(ColumnType)):

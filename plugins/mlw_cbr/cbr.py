@@ -19,6 +19,7 @@ from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, fields_read, formul
 from mlw_cbr.store import Store, confined
 from mlw_cbr.text_measures import Text
 
+_LEFT_OUT_AT_ONCE = 2048
 _STORE = ("retain", "store")
 
 
@@ -26,7 +27,7 @@ class Cbr(mlw.Learner):
     """A case-based reasoner: answers a query from the most similar cases of `data`.
 
     A case's similarity is the weighted mean over the attributes that the query gives. A value
-    that the case lacks scores 0, and ties go to the earlier case.
+    that the case lacks scores 0, and all cases that tie with the k-th share its vote.
     """
 
     model = CaseBase
@@ -41,7 +42,7 @@ class Cbr(mlw.Learner):
     }
 
     id: mlw.Column | None = Field(
-        None, description="A key column that names the cases; by default, row numbers from 0."
+        None, description="A key column that names the cases; by default, their numbers."
     )
     similarity: dict[mlw.Column, mlw.Measure] | None = Field(
         None, min_length=1, description="What is compared, and how; by default every feature."
@@ -159,6 +160,10 @@ class Cbr(mlw.Learner):
     def weighs_by_costs(self) -> bool:
         return True
 
+    def train(self, rows: mlw.Rows, rng: np.random.Generator) -> mlw.Fitted:
+        """The vote applies the costs itself, and its shares are true as they are."""
+        return self.fitted_on(rows, self.weights_for(rows), rng)
+
     def weights_for(self, rows: mlw.Rows) -> Array:
         # Costs weigh the vote by class, which also covers learned and adapted solutions.
         return np.broadcast_to(1.0, len(rows))
@@ -172,7 +177,9 @@ class Cbr(mlw.Learner):
             by_row = np.bincount(rows.numbers, weights / weights.mean(), len(data))
             own = np.unique(rows.numbers)
         steps = self.retrieve, self.reuse, self.revise, self.retain
-        method = Method(schema.targets, *steps, {schema.target.name: prices}, by_row)
+        method = Method(
+            schema.targets, *steps, {schema.target.name: prices}, by_row, shares_ties=True
+        )
         read = fields_read(self.formulas, "case")
         used = {self.id, *self.target_names, *[data.resolve(name) for name in read]}
         private = [name for name in self.ignore if name not in used]
@@ -189,9 +196,16 @@ class Cbr(mlw.Learner):
         rows = self.rows
         base = self.fit(rows, self.weights_for(rows), np.random.default_rng(0))
         library, queries = base.memory.library, base.queries(rows.whole, rows.positions)
-        nearest = base.method.nearest(library, queries, maintenance.itself(len(rows)))
-        cycle = Cycle(base.method, library, queries, nearest)
-        return cycle.encoded(), cycle.chances()
+        targets, barred = rows.schema.targets, maintenance.itself(len(rows))
+        encoded, chances = list[list[Array]](), list[Array]()
+        for start in range(0, len(rows), _LEFT_OUT_AT_ONCE):
+            part = slice(start, start + _LEFT_OUT_AT_ONCE)
+            cycle = Cycle(base.method, base.method.search(library, queries[part], barred[part]))
+            encoded.append(cycle.encoded(targets))
+            if len(targets[0].categories) <= mlw.MOST_LISTED_CLASSES:
+                chances += [own] if (own := cycle.chances(targets)) is not None else []
+        arrays = [np.concatenate(parts) for parts in zip(*encoded, strict=True)]
+        return arrays, np.concatenate(chances) if chances else None
 
     def run(self, context: mlw.Context) -> mlw.Result:
         for remark in self.remarks():
@@ -207,6 +221,8 @@ class Cbr(mlw.Learner):
             memory.refresh()
             base.memory = memory.fork(with_store=context.named)
         library = base.memory.library
+        if library.strays:
+            context.warn(*views.strays(library), at="id")
         outputs: dict[str, Any] = {
             "size": len(library),
             "removed": len(self.rows) - library.starts[1],
@@ -221,7 +237,7 @@ class Cbr(mlw.Learner):
         kinds: dict[str, str] = {
             name: kind for name in self.data.columns if (kind := self.data.kind(name)) != "list"
         }
-        return Store(path, kinds, list(self.measures), self.target_names, self.id)
+        return Store(path, kinds, self.target_names, self.id)
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
         facts = {"cases": result["size"]}

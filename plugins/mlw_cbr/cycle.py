@@ -1,5 +1,6 @@
 """Retrieve, reuse and revise, for a batch of queries that do not depend on each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,11 +9,13 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_cbr.library import ROUNDING, Found, Library
-from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, formulas_of
+from mlw_cbr import voters
+from mlw_cbr.library import Found, Library
+from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, fields_read, formulas_of
 from mlw_cbr.queries import Queries
 from mlw_cbr.reuse import Proposal, adapted, is_whole
 from mlw_cbr.revise import Revision
+from mlw_cbr.voters import Search, Voters
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Method:
     """By target, the price of missing each class."""
     weights: Array | None
     """Of each row of `data`, where they are not all 1."""
+    shares_ties: bool = False
+    """False in a model of format 1, which still answers as it did: ties go to the earlier case."""
 
     @property
     def target_names(self) -> list[str]:
@@ -50,65 +55,96 @@ class Method:
         """Only tested solutions are learned."""
         return bool(self.retain and self.revise)
 
-    def nearest(self, library: Library, queries: Queries, barred: Array | None = None) -> Found:
-        return library.search(queries, self.retrieve.k, self.filters, barred=barred)
+    def search(self, library: Library, queries: Queries, barred: Array | None = None) -> Search:
+        return Search(library, queries, self.filters, barred)
+
+    def look(self, search: Search) -> Found:
+        """One case more than is retrieved, which shows whether the last is tied."""
+        return search.best(self.retrieve.k + 1)
+
+    def columns_read(self, search: Search) -> list[str]:
+        """The columns of a query on which its answer depends."""
+        table = search.queries.table
+        records = ["query"] if search.barred is None else ["query", "case"]
+        if any(f.fields_of(record) is None for f in self.formulas for record in records):
+            return [name for name in table.columns if table.kind(name) != "list"]
+        read = [name for record in records for name in fields_read(self.formulas, record)]
+        # A case that is barred from its own search takes its solution out of the vote.
+        read += [] if search.barred is None else self.target_names
+        compared = [attribute.name for attribute in search.library.attributes]
+        return [name for name in (*compared, *read) if name in table]
 
 
 class Cycle:
-    """Each step is computed when it is first read. `nearest` is before `at_least` applies."""
+    """Each step is computed when it is first read. `found` is what `Method.look` gave."""
 
     def __init__(
-        self, method: Method, library: Library, queries: Queries, nearest: Found, recorded: int = 0
+        self, method: Method, search: Search, found: Found | None = None, recorded: int = 0
     ) -> None:
         self.method = method
-        self.library = library
-        self.queries = queries
-        self.nearest = nearest
-        self.retrieved = nearest.at_least(method.retrieve.at_least)
-        self.revision = Revision(method.revise, queries, recorded) if method.revise else None
+        self.search = search
+        self.library, self.queries = search.library, search.queries
+        self._found = method.look(search) if found is None else found
+        self.revision = method.revise and Revision(
+            method.revise, self.queries, method.retrieve.k, recorded
+        )
 
     @cached_property
-    def cases(self) -> tuple[mlw.Table, Array]:
-        """A table that has the retrieved cases, and the row of each."""
-        return self.library.locate(self.retrieved.positions)
+    def _precedents(self) -> list[Array]:
+        method = self.method
+        if len(self.library.layers) == 1:
+            return [np.empty(0, np.int64)] * 3
+        least = max(method.merge_above, method.retrieve.at_least)
+        return voters.precedents(
+            self.search, self._found, least, method.learns or method.shares_ties
+        )
+
+    @cached_property
+    def nearest(self) -> Found:
+        """The k cases that are shown, before `at_least` applies. A precedent is among them."""
+        positions, similarities = (part[:, : self.method.retrieve.k].copy() for part in self._found)
+        for query, position, _ in zip(*self._precedents, strict=True):
+            if position not in positions[query]:
+                positions[query, -1] = position
+        return Found(positions, similarities)
+
+    @cached_property
+    def retrieved(self) -> Found:
+        return self.nearest.at_least(self.method.retrieve.at_least)
+
+    @cached_property
+    def _voters(self) -> Voters:
+        method, found = self.method, self._found.at_least(self.method.retrieve.at_least)
+        k = 1 if method.reuse.combine == "best" and not method.revise else method.retrieve.k
+        if not method.shares_ties or method.reuse.combine == "best":
+            return voters.first_of(found, k)
+        return voters.sharing_ties(self.search, found, k, method.columns_read(self.search))
 
     @cached_property
     def candidates(self) -> Proposal:
         """Every case that may be used, adapted."""
-        method = self.method
-        used = np.s_[:, : 1 if method.reuse.combine == "best" and not method.revise else None]
-        cases, rows = self.cases[0], self.cases[1][used]
-        weights = self.retrieved.similarities[used]
-        table, rows = adapted(method.reuse.adapt, method.target_names, cases, rows, self.queries)
-        if table is not cases:
-            weights = weights * is_whole(table)[rows]
-        if method.weights is not None:
-            numbers = self.library.numbers(self.retrieved.positions[used])
-            weights = weights * np.append(method.weights, 1)[numbers.clip(0, len(method.weights))]
-        return Proposal(table, rows, weights, method.costs)
+        return self._adapted(self._voters)
 
     @cached_property
     def proposal(self) -> Proposal:
-        each = self.candidates
+        chosen = self._voters
         if self.method.reuse.combine == "best":
-            return Proposal(each.table, each.rows[:, :1], each.weights[:, :1], each.costs)
-        if not (self.method.learns and self.library.places):
-            return each
-        # A mean would move each time that its own answer joined it, and conflict with that answer.
-        repeats = self._repeats() & (each.weights > 0)
-        is_latest = repeats & (repeats[:, ::-1].cumsum(axis=1)[:, ::-1] == 1)
-        is_used = is_latest | ~repeats.any(axis=1, keepdims=True)
-        return Proposal(each.table, each.rows, each.weights * is_used, each.costs)
+            chosen = voters.first_of(self.retrieved, 1)
+        if len(self._precedents[0]):
+            own = chosen._replace(proxies=chosen.proxies.copy())
+            chosen = voters.overruled(own, *self._precedents)
+        return self.candidates if chosen is self._voters else self._adapted(chosen)
 
-    def _repeats(self) -> Array:
-        """Which retrieved cases were learned for just their query: equal, with the same gaps."""
-        library, (cases, rows) = self.library, self.cases
-        repeats: Array = self.retrieved.similarities >= 1 - ROUNDING
-        if repeats.any():
-            repeats &= library.numbers(self.retrieved.positions) >= len(library.data)
-            stated = Queries(cases, rows.ravel()).weights(library.attributes).reshape(rows.shape)
-            repeats &= stated == self.queries.weights(library.attributes)[:, None]
-        return repeats
+    def _adapted(self, chosen: Voters) -> Proposal:
+        method, (cases, rows) = self.method, self.library.locate(chosen.positions)
+        queries = self.queries[chosen.owners]
+        table, rows = adapted(method.reuse.adapt, method.target_names, cases, rows, queries)
+        weights = chosen.shares if table is cases else chosen.shares * is_whole(table)[rows]
+        if method.weights is not None:
+            numbers = self.library.numbers(chosen.positions)
+            weights = weights * np.append(method.weights, 1)[numbers.clip(0, len(method.weights))]
+        by_content = method.targets if method.shares_ties and method.reuse.combine != "best" else ()
+        return Proposal(table, rows, chosen._replace(shares=weights), method.costs, by_content)
 
     @cached_property
     def proposed(self) -> mlw.Table:
@@ -118,8 +154,7 @@ class Cycle:
     def solutions(self) -> mlw.Table:
         if not self.revision:
             return self.proposed
-        is_best_tried = np.count_nonzero(self.proposal.weights[:, 1:], axis=1) == 0
-        return self.revision.run(self.proposed, self.candidates, is_best_tried)
+        return self.revision.run(self.proposed, self.candidates, self.proposal.only_cases())
 
     @cached_property
     def is_solved(self) -> Array:
@@ -136,19 +171,15 @@ class Cycle:
         statuses[self.retrieved.positions[:, 0] < 0] = "no_match"
         return statuses
 
-    def encoded(self) -> Array | list[Array]:
-        """The solutions as `Model.predict` gives them."""
-        targets = self.method.targets
-        if self.revision:
-            arrays = [target.encode(self.solutions) for target in targets]
-            arrays = [np.maximum(a, -1) if a.dtype.kind == "i" else a for a in arrays]
-        else:
-            arrays = [self.proposal.encoded(target) for target in targets]
-        return arrays if len(arrays) > 1 else arrays[0]
+    def encoded(self, targets: Sequence[mlw.Variable]) -> list[Array]:
+        """The solutions as codes of these targets' classes, or as floats."""
+        if not self.revision:
+            return [self.proposal.encoded(target) for target in targets]
+        arrays = [target.encode(self.solutions) for target in targets]
+        return [np.maximum(a, -1) if a.dtype.kind == "i" else a for a in arrays]
 
-    def chances(self) -> Array | None:
+    def chances(self, targets: Sequence[mlw.Variable]) -> Array | None:
         """A revised solution is not the vote's, so it has none."""
-        target, *others = self.method.targets
-        if self.revision or others or not target.categorical:
+        if self.revision or len(targets) > 1 or not targets[0].categorical:
             return None
-        return self.proposal.chances(target)
+        return self.proposal.chances(targets[0], priced=not self.method.shares_ties)

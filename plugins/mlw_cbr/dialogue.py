@@ -1,5 +1,6 @@
 """Conversational retrieval: ask what would tell most about the solution."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,10 +12,10 @@ from mlflowlang import Array
 from mlw_cbr.columns import conformed, distinct, is_given, raw
 from mlw_cbr.cycle import Cycle
 from mlw_cbr.library import merged
-from mlw_cbr.options import fields_read
+from mlw_cbr.options import Reuse, fields_read
 from mlw_cbr.queries import Queries
-from mlw_cbr.reuse import vote
 from mlw_cbr.solving import solution_column
+from mlw_cbr.voters import Search
 
 if TYPE_CHECKING:
     from mlw_cbr.reasoner import Reasoner
@@ -90,12 +91,14 @@ class Dialogue:
         return cycle.solutions.frame.row(0, named=True) if cycle.is_solved[0] else None
 
     @mlw.user_facing
-    def accept(self) -> dict[str, Any]:
+    def accept(self, *, changed_by: str | None = None) -> dict[str, Any]:
         """Retain the answers with the solution. Gives `case`, `retained` and `conflict`."""
-        return self.correct({})
+        return self.correct({}, changed_by=changed_by)
 
     @mlw.user_facing
-    def correct(self, solution: Mapping[str, Any]) -> dict[str, Any]:
+    def correct(
+        self, solution: Mapping[str, Any], *, changed_by: str | None = None
+    ) -> dict[str, Any]:
         """Retain the answers with these columns of the solution put right."""
         data = self._model.data
         case = {
@@ -107,7 +110,7 @@ class Dialogue:
         case |= {data.resolve(name): value for name, value in solution.items()}
         # The answers are values of `data` as it is, so they are not to be derived again.
         table = self._reasoner.table_of([case]).labelled("the answers", data.recipe)
-        return self._reasoner.retain(table).row(0, named=True)
+        return self._reasoner.retain(table, changed_by=changed_by).row(0, named=True)
 
     def _take(self, name: str, value: Any) -> None:
         """What can be derived from the answers need not be asked."""
@@ -153,9 +156,10 @@ class Dialogue:
         ]
 
     def _cycle(self) -> Cycle:
-        method, query = self._model.method, self._query()
-        nearest = self._library.search(query, method.retrieve.k, self._filters())
-        return Cycle(method, self._library, query, nearest)
+        return Cycle(self._model.method, self._cycle_search())
+
+    def _cycle_search(self) -> Search:
+        return Search(self._library, self._query(), self._filters())
 
     def _beliefs(self) -> Array:
         """How likely each case is to be the one, given the answers."""
@@ -174,7 +178,7 @@ class Dialogue:
         for name in needed:
             if name.casefold() in map(str.casefold, filtered):
                 return self._question(name, beliefs, 0.0)
-        names = [a.name for a in self._model.attributes if a.name not in self.answers]
+        names = sorted(a.name for a in self._model.attributes if a.name not in self.answers)
         if names and beliefs.any() and not self._is_settled(beliefs):
             gains = [round(self._gain(name, beliefs), 12) for name in names]
             if max(gains) > _LEAST_GAIN or not self._losses:
@@ -191,13 +195,10 @@ class Dialogue:
             return False
         if not all(target.categorical for target in method.targets):
             return False
-        found = self._cycle().retrieved
-        if found.positions[0, 0] < 0:
-            return False
-        numbers = self._library.numbers(found.positions)
-        labels = self._labels[np.searchsorted(self._cases.numbers, numbers)]
-        winner = 0 if method.reuse.combine == "best" else vote(labels, found.similarities)[0]
-        return bool(labels[0, winner] == chances.argmax())
+        unadapted = dataclasses.replace(method, reuse=Reuse(combine=method.reuse.combine))
+        elected = Cycle(unadapted, self._cycle_search()).proposed
+        row = int(self._cases.rows[(self._labels == chances.argmax()).argmax()])
+        return all(c[0] == self._cases.table.series(c.name)[row] for c in elected.frame)
 
     def _gain(self, name: str, beliefs: Array) -> float:
         """Mutual information with the solution, over the cases that have a value, as in C4.5."""
@@ -218,7 +219,7 @@ class Dialogue:
         kind: mlw.ColumnType = "date" if table.kind(name) == "date" else "number"
         values = mlw.Variable(name, kind).encode(table)[rows]
         given = is_given(values)
-        sample = np.sort(values[given][:: 1 + len(values) // 10_000])
+        sample = np.sort(values[given])
         edges = np.unique(sample)
         if len(edges) > _BANDS:
             edges = sample[np.arange(1, _BANDS) * len(sample) // _BANDS]

@@ -10,6 +10,7 @@ import mlflowlang as mlw
 from mlw_cbr.columns import is_given
 from mlw_cbr.cycle import Cycle
 from mlw_cbr.retain import Admission
+from mlw_cbr.reuse import adapted
 from mlw_cbr.revise import INCOMPLETE, PASSED
 from mlw_cbr.segment import Segment
 
@@ -77,23 +78,28 @@ def _steps(cycle: Cycle, query: int) -> Iterator[tuple[str, str, str | None, str
         best = mlw.brief(cycle.nearest.similarities[query, 0])
         yield "retrieve", f"no match; the best similarity is {best}", None, None
         return
-    (cases, rows), candidates = cycle.cases, cycle.candidates
-    originals = [_solution(cases, names, row) for row in rows[query, : len(ids)]]
+    method, cases = cycle.method, cycle.library.table(positions[positions >= 0])
+    rows = np.arange(len(ids))
+    originals = [_solution(cases, names, row) for row in rows]
     for rank, (case, original) in enumerate(zip(ids, originals, strict=True)):
         similarity = mlw.brief(cycle.retrieved.similarities[query, rank])
         yield "retrieve", f"case {case}, similarity {similarity}", None, original
-    if cycle.method.reuse.adapt:
-        for case, original, row in zip(ids, originals, candidates.rows[query], strict=False):
-            yield "reuse", f"adapt case {case}", original, _solution(candidates.table, names, row)
-    used = int((cycle.proposal.weights[query] > 0).sum())
+    if method.reuse.adapt:
+        rows = rows[: 1 if method.reuse.combine == "best" and not method.revise else None]
+        table, _ = adapted(method.reuse.adapt, names, cases, rows, cycle.queries[rows * 0 + query])
+        for case, original, row in zip(ids, originals, rows, strict=False):
+            yield "reuse", f"adapt case {case}", original, _solution(table, names, row)
+    used = int(cycle.proposal.counts[query])
     if not used:
         yield "reuse", "adapting gives no solution", None, None
-    elif len(ids) > 1 or not cycle.method.reuse.adapt:
-        ways = {"vote" if target.categorical else "mean" for target in cycle.method.targets}
-        what = f"{' and '.join(sorted(ways))} of {used} cases"
-        proposed = _solution(cycle.proposed, names, query)
-        only = ids[cycle.proposal.weights[query].argmax()]
-        yield "reuse", what if used > 1 else f"take case {only}", None, proposed
+    elif used > 1:
+        ways = {"vote" if target.categorical else "mean" for target in method.targets}
+        ties = ", as the last place is tied" * (used > len(ids))
+        what = f"{' and '.join(sorted(ways))} of {used:,} cases{ties}"
+        yield "reuse", what, None, _solution(cycle.proposed, names, query)
+    elif len(ids) > 1 or not method.reuse.adapt:
+        only = cycle.library.ids(cycle.proposal.only_cases()[[query]])[0]
+        yield "reuse", f"take case {only}", None, _solution(cycle.proposed, names, query)
 
 
 def _revisions(cycle: Cycle, count: int, first: int) -> Iterator[Step]:
@@ -105,8 +111,8 @@ def _revisions(cycle: Cycle, count: int, first: int) -> Iterator[Step]:
     for attempt in cycle.revision.attempts:
         for row, query in enumerate(attempt.queries.tolist()):
             action = f"repair {attempt.repairs}" if attempt.repairs else "test"
-            if attempt.rank is not None and not attempt.repairs:
-                case = cycle.library.ids(cycle.retrieved.positions[query, [attempt.rank]])[0]
+            if attempt.alone is not None and not attempt.repairs:
+                case = cycle.library.ids(attempt.alone[[query]])[0]
                 action = f"case {case} alone"
             before, after = latest.get(query), _solution(attempt.solutions, names, row)
             latest[query] = after
@@ -116,5 +122,5 @@ def _revisions(cycle: Cycle, count: int, first: int) -> Iterator[Step]:
         yield Step(first + query, "revise", "give up", latest.get(query), None)
 
 
-def _solution(table: mlw.Table, names: list[str], row: int) -> str:
+def _solution(table: mlw.Table, names: list[str], row: int | np.integer) -> str:
     return mlw.brief({name: table.series(name)[int(row)] for name in names})

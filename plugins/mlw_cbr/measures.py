@@ -13,7 +13,6 @@ from pydantic import Field, field_validator, model_validator
 import mlflowlang as mlw
 from mlflowlang import Array
 
-_MOST_SAMPLED = 50_000
 _FAR_OUT = 3
 """Tukey's fence, in interquartile ranges."""
 _PLAIN = (str, int, float, bool)
@@ -89,17 +88,22 @@ class Threshold(_OfDistance):
 
 def _usual_range(values: Array) -> float:
     """The span of the values that are not far out; 1 if there is none."""
-    sample = np.sort(values[:: 1 + len(values) // _MOST_SAMPLED])
-    sample = sample[np.isfinite(sample)]
+    is_finite = np.isfinite(values)
+    sample = values.copy() if is_finite.all() else values[is_finite]
     if not len(sample):
         return 1.0
     last = len(sample) - 1
     # Where most values are the same, the quartiles meet, and wider pairs are tried.
     for tail in (last // 4, last // 20, last // 100, 0):
-        low, high = sample[tail], sample[last - tail]
-        if reach := _FAR_OUT * (high - low):
-            inside = sample[(sample >= low - reach) & (sample <= high + reach)]
-            return float(inside[-1] - inside[0])
+        sample.partition(tail)
+        low = sample[tail]
+        sample[tail:].partition(last - 2 * tail)
+        high = sample[last - tail]
+        if not mlw.is_constant(low, high):
+            reach, below, above = _FAR_OUT * (high - low), sample[:tail], sample[last - tail :]
+            return float(
+                above[above <= high + reach].max() - below[below >= low - reach].min(initial=low)
+            )
     return 1.0
 
 

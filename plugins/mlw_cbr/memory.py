@@ -45,13 +45,16 @@ class Memory:
                 self._state = self._with(self.store.read(self._state.revision))
         return self.library
 
-    def edit(self, edit: Edit) -> None:
+    def edit(self, edit: Edit, author: str | None = None) -> None:
         """Nothing changes if `edit` raises. With a store, its changes are on disk on return."""
         with self._lock:
             if not self.store:
                 self._state = self._state._replace(library=edit(self.library)[0])
                 return
-            with self.store.writing(self._state.revision) as (news, to_write):
+            with self.store.writing(
+                self._state.revision, author, self.origin.fingerprints
+            ) as opened:
+                news, to_write = opened
                 library, changes = edit(self._with(news).library)
                 to_write += changes
             number = news.revision.number + bool(changes)

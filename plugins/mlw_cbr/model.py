@@ -12,6 +12,7 @@ from mlflowlang import Array
 from mlw_cbr.columns import Attribute, conformed, distinct, raw
 from mlw_cbr.cycle import Cycle, Method
 from mlw_cbr.library import Layer, Library, merged
+from mlw_cbr.measures import Gaussian, Linear
 from mlw_cbr.memory import Memory
 from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, fields_read
 from mlw_cbr.queries import Queries
@@ -20,6 +21,7 @@ from mlw_cbr.segment import Segment
 if TYPE_CHECKING:
     from mlw_cbr.reasoner import Reasoner
 
+_SAMPLE_OF_FORMAT_1 = 50_000
 _STEPS: dict[str, type[mlw.Options]] = {
     "retrieve": Retrieve,
     "reuse": Reuse,
@@ -63,6 +65,8 @@ class CaseBase(mlw.Model):
         if attribute.is_numeric:
             values = raw(self.data, name)[own]
             values = values[~np.isnan(values)]
+            if not self.method.shares_ties and isinstance(measure, Linear | Gaussian):
+                values = values[:: 1 + len(values) // _SAMPLE_OF_FORMAT_1]
         else:
             codes = self.data.codes(name)[0][own]
             values = distinct(self.data, name)[codes[codes >= 0]]
@@ -81,8 +85,14 @@ class CaseBase(mlw.Model):
             return Memory(Library((Layer(cases),), self.id))
         layers = [Layer(cases, saved["gone"])]
         if "table" in saved:
-            layers.append(Layer(Segment(self.attributes, saved["table"], None, saved["numbers"])))
-        return Memory(Library(tuple(layers), self.id, saved["places"]))
+            changed = Segment(self.attributes, saved["table"], None, saved["numbers"])
+            layers.append(Layer(changed, None, saved.get("stamps")))
+        return Memory(Library(tuple(layers), self.id, saved["places"], saved.get("clock", 0)))
+
+    @property
+    def may_have_changes(self) -> bool:
+        """If not, the cases need not be prepared to find that out."""
+        return bool(self.saved_changes) or "memory" in vars(self)
 
     def queries(self, table: mlw.Table, positions: Array | None = None) -> Queries:
         """Unlike a case, a query must have the columns of its own that formulas read."""
@@ -107,15 +117,15 @@ class CaseBase(mlw.Model):
         latest, library = self._latest, self.memory.library
         if not (latest and latest[0] is rows and latest[1].library is library):
             queries = self.queries(rows.whole, rows.positions)
-            nearest = self.method.nearest(library, queries)
-            latest = self._latest = rows, Cycle(self.method, library, queries, nearest)
+            latest = self._latest = rows, Cycle(self.method, self.method.search(library, queries))
         return latest[1]
 
     def predict(self, rows: mlw.Rows) -> Array | list[Array]:
-        return self.cycle(rows).encoded()
+        arrays = self.cycle(rows).encoded(rows.schema.targets)
+        return arrays if len(arrays) > 1 else arrays[0]
 
     def probabilities(self, rows: mlw.Rows) -> Array | None:
-        return self.cycle(rows).chances()
+        return self.cycle(rows).chances(rows.schema.targets)
 
     def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> "Reasoner":
         from mlw_cbr.reasoner import Reasoner
@@ -133,9 +143,10 @@ class CaseBase(mlw.Model):
         if library is not None and (len(library.layers) > 1 or library.layers[0].gone is not None):
             state["saved_changes"] = {"gone": library.layers[0].gone, "places": library.places}
             if len(library.layers) > 1:
-                added = merged(library.layers[1:]).segment
+                added, _, stamps = merged(library.layers[1:])
                 table = self._public(added.table)
                 state["saved_changes"] |= {"table": table, "numbers": added.numbers}
+                state["saved_changes"] |= {"stamps": stamps, "clock": library.clock}
         return state | {"private": []}
 
     def _public(self, table: mlw.Table) -> mlw.Table:

@@ -11,7 +11,9 @@ import polars as pl
 import mlflowlang as mlw
 from mlw_cbr import explaining, retain
 from mlw_cbr.checks import misspelt, require_a_question
-from mlw_cbr.columns import Cells, cells_of, conformed
+from mlw_cbr.columns import Cells, cells_of, conformed, stacked
+from mlw_cbr.cycle import Cycle
+from mlw_cbr.fingerprints import fingerprint
 from mlw_cbr.library import Change, Library
 from mlw_cbr.measures import Equal
 from mlw_cbr.model import CaseBase
@@ -32,10 +34,29 @@ class Explanation(NamedTuple):
 class Reasoner(mlw.Fitted):
     """Every method first takes in what others have written to the store.
 
-    A case is named by its `id` or, without that option, by its number.
+    A case is named by its `id` or, without that option, by its number: from 0 in `data`, and
+    -1, -2 and so on for those that were learned.
     """
 
     model: CaseBase
+    _widened: tuple[Library | None, mlw.Schema]
+
+    @property
+    def schema(self) -> mlw.Schema:
+        """Its classes are those of `data`, and any that were learned since."""
+        library = self.model.memory.library if self.model.may_have_changes else None
+        if library is None or len(library.layers) == 1:
+            return self._schema
+        if self._widened[0] is not library:
+            learned = library.table(library.living(changed_only=True))
+            targets = tuple(_with_classes(target, learned) for target in self._schema.targets)
+            self._widened = library, mlw.Schema(self._schema.features, targets)
+        return self._widened[1]
+
+    @schema.setter
+    def schema(self, schema: mlw.Schema) -> None:
+        self._schema = schema
+        self._widened = None, schema
 
     @property
     def store(self) -> str | None:
@@ -48,7 +69,7 @@ class Reasoner(mlw.Fitted):
         """The cases for each query: `query` (from 0), `rank` (from 1), `case` and `similarity`."""
         queries, method = self._queries(self.table_of(rows)), self.model.method
         library = self.model.memory.library
-        found = method.nearest(library, queries).at_least(method.retrieve.at_least)
+        found = Cycle(method, method.search(library, queries)).retrieved
         held = query, rank = np.nonzero(found.positions >= 0)
         columns = {"query": query, "rank": rank + 1, "case": library.ids(found.positions[held])}
         return pl.DataFrame(columns | {"similarity": found.similarities[held]})
@@ -68,7 +89,7 @@ class Reasoner(mlw.Fitted):
         return Explanation(answers, solving.shares(), explaining.steps_frame(solving.steps))
 
     @mlw.user_facing
-    def retain(self, rows: Any) -> pl.DataFrame:
+    def retain(self, rows: Any, *, changed_by: str | None = None) -> pl.DataFrame:
         """Learn cases whose outcome is confirmed: all of them or, if one is faulty, none.
 
         For each it gives `case`, `retained` (false if it only repeats that case) and `conflict`.
@@ -84,15 +105,23 @@ class Reasoner(mlw.Fitted):
         admissions: list[retain.Admission] = []
 
         def edit(library: Library) -> tuple[Library, list[Change]]:
-            admitted = retain.admit(self.model.method, library, cases, keep_ids=True)
+            admitted = retain.admit(self.model.method, library, cases, told=True)
             admissions.extend(admitted.admissions)
             return admitted.library, admitted.changes
 
-        self.model.memory.edit(edit)
+        self.model.memory.edit(edit, changed_by)
         return pl.DataFrame(admissions, list(retain.Admission._fields), orient="row")
 
     @mlw.user_facing
-    def correct(self, case: Any, values: Mapping[str, Any] | None = None, /, **more: Any) -> None:
+    def correct(
+        self,
+        case: Any,
+        values: Mapping[str, Any] | None = None,
+        /,
+        *,
+        changed_by: str | None = None,
+        **more: Any,
+    ) -> None:
         """Give some columns of a case new values."""
         given = self.table_of([{**(values or {}), **more}])
         data = self.model.data
@@ -108,13 +137,16 @@ class Reasoner(mlw.Fitted):
             new = new.with_columns(self.following(new, given.columns))
             (cells,) = cells_of(self.model.completed(new), data)
             self._require_solution(cells, "the corrected case")
+            cells = (
+                dict.fromkeys(name for name in data.columns if data.kind(name) != "list") | cells
+            )
             changes = [change._replace(cells=cells) for change in _removals(library, positions)]
             return library.applied(changes), changes
 
-        self.model.memory.edit(edit)
+        self.model.memory.edit(edit, changed_by)
 
     @mlw.user_facing
-    def forget(self, *cases: Any) -> None:
+    def forget(self, *cases: Any, changed_by: str | None = None) -> None:
         """Remove cases, given one by one or as a list."""
         names = [name for given in cases for name in ([given] if _is_cell(given) else given)]
 
@@ -122,7 +154,15 @@ class Reasoner(mlw.Fitted):
             changes = _removals(library, self._positions(library, names))
             return library.applied(changes), changes
 
-        self.model.memory.edit(edit)
+        self.model.memory.edit(edit, changed_by)
+
+    @mlw.user_facing
+    def log(self) -> pl.DataFrame:
+        """Each change to the store, oldest first: `time` in UTC, `by`, `action` and `case`."""
+        store, library = self.model.memory.store, self.model.memory.library
+        schema = dict.fromkeys(["time", "by", "action"], pl.String)
+        case = {"case": library.ids(np.empty(0, np.int64)).dtype}
+        return pl.DataFrame(store.log() if store else [], schema | case, orient="row")
 
     @mlw.user_facing
     def conflicts(self) -> pl.DataFrame:
@@ -245,14 +285,29 @@ def _whole(case: Any) -> int | None:
 
 def _removals(library: Library, positions: mlw.Array) -> list[Change]:
     changes, first_learned = [], len(library.data)
-    for number, name in zip(
-        library.numbers(positions).tolist(), library.ids(positions), strict=True
-    ):
+    names, cases = (
+        library.ids(positions).to_list(),
+        cells_of(library.table(positions), library.data),
+    )
+    rows = library.fingerprints(names)
+    for number, name, cells in zip(library.numbers(positions).tolist(), names, cases, strict=True):
         if number < first_learned and library.id is None:
             raise mlw.Problem(
                 f"case {number} is a row of {library.data.label}, and changing one needs `id`",
                 'name a key column, as in id = "number", or edit the data itself',
             )
         place = number - first_learned if number >= first_learned else None
-        changes.append(Change(place, name if library.id else None, None))
+        then = fingerprint(cells, library.data.columns) if library.id else None
+        changes.append(
+            Change(place, name if library.id else None, None, True, rows.get(name, then))
+        )
     return changes
+
+
+def _with_classes(target: mlw.Variable, cases: mlw.Table) -> mlw.Variable:
+    if target.levels is None or not (target.encode(cases) == mlw.UNSEEN).any():
+        return target
+    both = stacked(
+        [mlw.Table({target.name: column}) for column in (target.levels, cases.series(target.name))]
+    )
+    return mlw.Variable(target.name, target.kind, both.codes(target.name)[1])

@@ -1,6 +1,6 @@
 """Reuse: each retrieved case is adapted to its query, and then they are combined."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,55 +9,81 @@ import polars as pl
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_cbr.columns import conformed, narrowed, picked, raw
+from mlw_cbr.library import TIE
 from mlw_cbr.queries import Queries
+from mlw_cbr.voters import Voters
 
-
-def support(labels: Array, weights: Array) -> Array:
-    """For each place of each row, the weight of all the row's places that have its label."""
-    keys = labels + 1 + np.arange(len(labels))[:, None] * (labels.max(initial=0) + 2)
-    groups = np.unique(keys.ravel(), return_inverse=True)[1]
-    return np.bincount(groups, weights.ravel())[groups].reshape(labels.shape)
-
-
-def vote(labels: Array, weights: Array) -> Array:
-    """The place of each row's winner. A tie goes to the label with the better case."""
-    return np.asarray(support(labels, weights).argmax(axis=1))
+_MOST_TRIED_ALONE = 64
+_WEIGHT_BITS = 40
 
 
 class Proposal:
-    """The solutions of the retrieved cases, which are `rows` of `table`, with their `weights`.
+    """The solutions of the voters, which are `rows` of `table`, and how they combine.
 
-    An empty place, or a case whose adapted solution has a gap, has weight 0.
+    Voters are ordered by their solutions in `by_content`, where they are equally similar.
     """
 
     def __init__(
-        self, table: mlw.Table, rows: Array, weights: Array, costs: dict[str, dict[Any, float]]
+        self,
+        table: mlw.Table,
+        rows: Array,
+        voters: Voters,
+        costs: dict[str, dict[Any, float]],
+        by_content: Sequence[mlw.Variable] = (),
     ) -> None:
-        self.table = table
-        self.rows = rows
-        self.weights = weights
-        self.costs = costs
-        self.exists = np.asarray((weights > 0).any(axis=1))
+        order, similarities = np.flatnonzero(voters.shares > 0), voters.similarities
+        if by_content:
+            fractions, exponents = np.frexp(similarities)
+            similarities = np.ldexp(
+                np.rint(np.ldexp(fractions, _WEIGHT_BITS)), exponents - _WEIGHT_BITS
+            )
+            keys = [
+                table.codes(t.name)[0] if t.categorical else t.encode(table) for t in by_content
+            ]
+            keys = [*(key[rows] for key in keys), -similarities, voters.owners]
+            order = order[np.lexsort([key[order] for key in keys])]
+        self.table, self.costs, self._proxies = table, costs, voters.proxies
+        self._rows, self._owners = rows[order], voters.owners[order]
+        self._positions = voters.positions[order]
+        self._weights = (similarities * voters.shares)[order]
+        self._counts = np.bincount(self._owners, minlength=len(self._proxies))
+        self._starts = self._counts.cumsum() - self._counts
+        self.counts = self._counts[self._proxies]
+        """How many cases have a say in each query's answer."""
+        self.exists = self.counts > 0
 
-    def _votes(self, target: mlw.Variable) -> tuple[Array, Array]:
-        codes, classes = self.table.codes(target.name)
-        labels = codes[self.rows]
+    def ranked(self, rank: int) -> tuple[Array, Array]:
+        """The position and row of each query's voter of this rank; -1 if it has none."""
+        entries = np.where(self.counts > rank, self._starts[self._proxies] + rank, -1)
+        return np.append(self._positions, -1)[entries], np.append(self._rows, -1)[entries]
+
+    def ranks(self, k: int) -> range:
+        """Those that are tried alone. A very large tie is not tried to its end."""
+        return range(min(int(self.counts.max(initial=0)), max(k, _MOST_TRIED_ALONE)))
+
+    def only_cases(self) -> Array:
+        """For each query that one case answers alone, its position; else -1."""
+        return np.where(self.counts == 1, self.ranked(0)[0], -1)
+
+    def _priced(self, target: mlw.Variable) -> Array:
         if not self.costs.get(target.name):
-            return labels, self.weights
+            return self._weights
+        codes, classes = self.table.codes(target.name)
         prices = [self.costs[target.name].get(value, 1.0) for value in classes.to_list()]
-        return labels, self.weights * np.array([*prices, 0.0])[labels]
+        return np.asarray(self._weights * np.array([*prices, 0.0])[codes[self._rows]])
 
     def _winners(self, target: mlw.Variable) -> Array:
-        places = vote(*self._votes(target))
-        return np.where(self.exists, self.rows[np.arange(len(places)), places], -1)
+        labels = self.table.codes(target.name)[0][self._rows]
+        entries = vote(self._owners, labels, self._priced(target), len(self._proxies))
+        return np.asarray(np.append(self._rows, -1)[entries[self._proxies]])
 
     def _means(self, target: mlw.Variable) -> Array:
-        used = self.weights > 0
-        values = np.asarray(target.encode(self.table)[self.rows])
+        values, count = np.asarray(target.encode(self.table)[self._rows]), len(self._proxies)
         # As offsets from one of them, so that equal solutions give exactly that solution.
-        first = values[np.arange(len(values)), used.argmax(axis=1)]
-        offsets = (np.where(used, values - first[:, None], 0) * self.weights).sum(axis=1)
-        return np.asarray(first + offsets / np.where(self.exists, self.weights.sum(axis=1), np.nan))
+        first = np.append(values, np.nan)[np.where(self._counts, self._starts, -1)]
+        offsets = np.bincount(self._owners, (values - first[self._owners]) * self._weights, count)
+        totals = np.bincount(self._owners, self._weights, count)
+        return np.asarray(first + offsets / np.where(self._counts, totals, 1))[self._proxies]
 
     def column(self, target: mlw.Variable) -> pl.Series:
         if target.categorical:
@@ -65,21 +91,35 @@ class Proposal:
         return target.decode(self._means(target))
 
     def encoded(self, target: mlw.Variable) -> Array:
-        """As `Model.predict` gives it. A class that `data` lacks is no answer."""
+        """As `Model.predict` gives it. A class that `target` lacks is no answer."""
         if not target.categorical:
             return self._means(target)
-        codes = target.encode(self.table)[self._winners(target)]
-        return np.where(self.exists & (codes >= 0), codes, -1)
+        winners, codes = self._winners(target), np.full(len(self._proxies), -1, np.int32)
+        codes[self.exists] = target.encode(self.table)[winners[self.exists]]
+        return np.maximum(codes, -1)
 
-    def chances(self, target: mlw.Variable) -> Array:
+    def chances(self, target: mlw.Variable, priced: bool) -> Array:
         """Each class's share of the vote; equal shares where there was none."""
-        weights, count = self._votes(target)[1], len(target.categories)
-        codes = target.encode(self.table)[self.rows]
-        mlw.reserve(16.0 * len(codes) * count, f"{count:,} probabilities for {len(codes):,} rows")
-        cells = np.arange(len(codes))[:, None] * count + np.maximum(codes, 0)
-        shares = np.bincount(cells.ravel(), (weights * (codes >= 0)).ravel(), len(codes) * count)
-        totals = np.where(self.exists, weights.sum(axis=1), 1)[:, None]
-        return np.where(self.exists[:, None], shares.reshape(-1, count) / totals, 1 / count)
+        weights = self._priced(target) if priced else self._weights
+        codes, count = target.encode(self.table)[self._rows], len(target.categories)
+        queries = len(self._proxies)
+        mlw.reserve(24.0 * queries * count, f"{count:,} probabilities for {queries:,} rows")
+        cells = self._owners * count + np.maximum(codes, 0)
+        shares = np.bincount(cells, weights * (codes >= 0), queries * count).reshape(-1, count)
+        totals = np.where(self._counts, np.bincount(self._owners, weights, queries), 1)[:, None]
+        return np.where(self.exists[:, None], (shares / totals)[self._proxies], 1 / count)
+
+
+def vote(owners: Array, labels: Array, weights: Array, queries: int) -> Array:
+    """For each query, a voter of its winning label, or -1. A tie goes to the earlier voter."""
+    groups = np.unique(owners * (labels.max(initial=0) + 2) + labels + 1, return_inverse=True)[1]
+    support, most = np.bincount(groups, weights)[groups], np.zeros(queries)
+    np.maximum.at(most, owners, support)
+    leading = np.flatnonzero(support >= most[owners] * (1 - TIE))
+    answered, firsts = np.unique(owners[leading], return_index=True)
+    winners = np.full(queries, -1)
+    winners[answered] = leading[firsts]
+    return winners
 
 
 def adapted(
@@ -89,15 +129,12 @@ def adapted(
     rows: Array,
     queries: Queries,
 ) -> tuple[mlw.Table, Array]:
-    """A table of each retrieved case's solution for its query, and the row of each in it."""
-    owners, places = np.nonzero(rows >= 0)
-    if not formulas or not len(owners):
+    """A table of the solution of each of these cases for its query, and the row of each in it."""
+    if not formulas or not len(rows):
         return cases, rows
-    chosen, new_rows = rows[owners, places], np.full(rows.shape, -1)
-    new_rows[owners, places] = np.arange(len(owners))
-    records = {"case": mlw.EachRow(cases, chosen), "query": queries[owners].each()}
-    solutions = mlw.Table({name: cases.series(name).gather(chosen) for name in targets})
-    return rewritten(solutions, formulas, records), new_rows
+    records = {"case": mlw.EachRow(cases, rows), "query": queries.each()}
+    solutions = mlw.Table({name: cases.series(name).gather(rows) for name in targets})
+    return rewritten(solutions, formulas, records), np.arange(len(rows))
 
 
 def rewritten(

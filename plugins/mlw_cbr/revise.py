@@ -18,8 +18,8 @@ class Attempt(NamedTuple):
     """One test of the solutions of some queries."""
 
     queries: Array
-    rank: int | None
-    """Of the case that is being tried alone."""
+    alone: Array | None
+    """For every query of the batch, the position of the case that is being tried alone."""
     repairs: int
     solutions: mlw.Table
     verdicts: Array
@@ -29,8 +29,9 @@ class Attempt(NamedTuple):
 class Revision:
     """The first `recorded` queries have their attempts kept, for explanations."""
 
-    def __init__(self, options: Revise, queries: Queries, recorded: int) -> None:
+    def __init__(self, options: Revise, queries: Queries, k: int, recorded: int) -> None:
         self._options = options
+        self._k = k
         self._queries = queries
         self._recorded = recorded
         self._accepted: list[mlw.Table] = []
@@ -38,20 +39,24 @@ class Revision:
         self.tests = np.zeros(len(queries), np.int64)
         self.attempts: list[Attempt] = []
 
-    def run(self, proposed: mlw.Table, alone: Proposal, is_best_tried: Array) -> mlw.Table:
-        """The solutions that passed, and gaps for the others."""
+    def run(self, proposed: mlw.Table, alone: Proposal, tried: Array) -> mlw.Table:
+        """The solutions that passed, and gaps for the others. A `tried` case gave `proposed`."""
         self._accepted = [proposed.take([])]
         waiting = np.flatnonzero(is_whole(proposed))
         self._mend(waiting, proposed.take(waiting), None)
-        for rank in range(alone.rows.shape[1]):
-            is_new = (alone.weights[:, rank] > 0) & ((rank > 0) | ~is_best_tried)
-            if len(waiting := np.flatnonzero(is_new & (self._rows < 0))):
-                own = alone.table.frame.select(proposed.columns)[alone.rows[waiting, rank]]
-                self._mend(waiting, mlw.Table(own), rank)
+        for rank in alone.ranks(self._k):
+            if (self._rows >= 0).all():
+                break
+            positions, rows = alone.ranked(rank)
+            if len(
+                waiting := np.flatnonzero((rows >= 0) & (positions != tried) & (self._rows < 0))
+            ):
+                own = {n: alone.table.series(n).gather(rows[waiting]) for n in proposed.columns}
+                self._mend(waiting, mlw.Table(own), positions)
         accepted = stacked(self._accepted).frame
         return mlw.Table({column.name: picked(column, self._rows) for column in accepted})
 
-    def _mend(self, waiting: Array, solutions: mlw.Table, rank: int | None) -> None:
+    def _mend(self, waiting: Array, solutions: mlw.Table, alone: Array | None) -> None:
         options = self._options
         for repairs in range(1 + (options.attempts if options.repair else 0)):
             if not len(waiting):
@@ -62,7 +67,7 @@ class Revision:
             if shown := int(np.searchsorted(waiting, self._recorded)):
                 head = mlw.Table(solutions.frame.head(shown))
                 self.attempts.append(
-                    Attempt(waiting[:shown], rank, repairs, head, verdicts[:shown])
+                    Attempt(waiting[:shown], alone, repairs, head, verdicts[:shown])
                 )
             if (passed := verdicts == PASSED).any():
                 first = sum(map(len, self._accepted))

@@ -13,7 +13,7 @@ from mlflowlang import Array
 from mlw_cbr import events, explaining, retain
 from mlw_cbr.columns import Cells, cells_of, plain, stacked
 from mlw_cbr.cycle import Cycle, Method
-from mlw_cbr.library import Change, Found, Library
+from mlw_cbr.library import TIE, Change, Found, Library
 from mlw_cbr.memory import Memory
 from mlw_cbr.queries import Queries
 
@@ -90,7 +90,7 @@ def _independent_batch(
     method: Method, library: Library, queries: Queries, traced: int, rows: slice
 ) -> Batch:
     asked = queries[rows]
-    cycle = Cycle(method, library, asked, method.nearest(library, asked), traced - rows.start)
+    cycle = Cycle(method, method.search(library, asked), recorded=traced - rows.start)
     return _batch_of(cycle, rows.start, traced)
 
 
@@ -152,13 +152,14 @@ class Solving:
         while (first := self.done) < len(self._queries):
             rows = self._queries.positions[first : first + size]
             window = Queries(self._queries.table.take(rows))
-            nearest, lesson = method.nearest(self._library, window), None
+            nearest, lesson = method.look(method.search(self._library, window)), None
             if is_quiet and is_free:
                 with suppress(mlw.Problem):  # It may come of a case that is about to be outranked.
                     lesson = self._lesson(window, nearest, len(window))
             if lesson is None or lesson.admitted.changes:
-                is_full = nearest.positions.shape[1] == method.retrieve.k
-                limits = np.minimum(nearest.similarities[:, -1] * is_full, method.merge_above)
+                last = nearest.similarities[:, : method.retrieve.k]
+                is_full = last.shape[1] == method.retrieve.k
+                limits = np.minimum(last[:, -1] * is_full * (1 - TIE), method.merge_above)
                 taken = retain.independent(self._library, window, limits)
                 lesson = self._lesson(window, nearest, taken)
             cycle, offers, (self._library, changes, admissions) = lesson
@@ -172,12 +173,14 @@ class Solving:
         """What the first queries of the window would teach."""
         method, library = self._method, self._library
         nearest = Found(nearest.positions[:count], nearest.similarities[:count])
-        cycle = Cycle(method, library, window[:count], nearest, self._traced - self.done)
+        cycle = Cycle(
+            method, method.search(library, window[:count]), nearest, self._traced - self.done
+        )
         solved = np.flatnonzero(cycle.is_solved)
         solutions = cycle.solutions.take(solved).frame.to_dict()
         cases = cells_of(window.table.take(solved).with_columns(solutions), library.data)
         offers = dict(zip((self.done + solved).tolist(), cases, strict=True))
-        return _Lesson(cycle, offers, retain.admit_batch(method, library, cases, keep_ids=False))
+        return _Lesson(cycle, offers, retain.admit_batch(method, library, cases, told=False))
 
     def _announce(self, batch: Batch, context: mlw.Context) -> None:
         names = self._method.target_names
@@ -218,7 +221,7 @@ class Solving:
         if latest is self._snapshot:
             return self._library, self._changes
         # Others have written since the snapshot, perhaps the same cases.
-        admitted = retain.admit(self._method, latest, list(self._offers.values()), keep_ids=False)
+        admitted = retain.admit(self._method, latest, list(self._offers.values()), told=False)
         for query, admission in zip(self._offers, admitted.admissions, strict=True):
             if self.admissions[query].retained:
                 renamed[self.admissions[query].case] = admission.case

@@ -9,6 +9,7 @@ import polars as pl
 
 import mlflowlang as mlw
 from mlw_cbr.columns import Attribute
+from mlw_cbr.library import Library
 
 _MOST_CASES = 12
 _MOST_ATTRIBUTES = 8
@@ -89,3 +90,13 @@ def story(steps: pl.DataFrame, shares: pl.DataFrame) -> Iterator[mlw.View]:
 def _told(step: dict[str, Any]) -> str:
     solutions = " → ".join(filter(None, [step["before"], step["after"]]))
     return f"{step['step']}: {step['what']}" + f" ({solutions})" * bool(solutions)
+
+
+def strays(library: Library) -> tuple[str, str]:
+    """A message and a hint about the store's changes whose ids now name other rows."""
+    named = mlw.show(list(library.strays), 5)
+    message = f"in {library.data.label}, the ids {named} now mean other rows than in the store"
+    return message, (
+        "those rows are used as they are, and a learned case of such an id has a new one; give "
+        "the rows their old ids, or `correct` or `forget` the cases again"
+    )

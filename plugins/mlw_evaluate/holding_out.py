@@ -59,12 +59,12 @@ def _copies(training: mlw.Rows, held: mlw.Rows) -> list[Array] | None:
     features, targets = training.schema.features, training.schema.targets
     columns = {}
     for variable in (*features, *targets):
-        parts = [rows.whole.series(variable.name).alias("") for rows in (training, held)]
+        parts = [rows.whole.series(variable.name).alias("all") for rows in (training, held)]
         parts = [
             part.gather(rows.numbers) for part, rows in zip(parts, (training, held), strict=True)
         ]
         columns[variable.name] = pl.concat([p.to_frame() for p in parts], how="vertical_relaxed")[
-            ""
+            "all"
         ]
     names = [[variable.name for variable in kind] for kind in (features, targets)]
     groups = mlw.lineage.copy_groups(mlw.Table(columns), *names)

@@ -160,7 +160,7 @@ def _in_one_pass(reference: mlw.BlockRef, assigned: Array) -> list[Trial]:
     rows, alone = learner.rows, np.flatnonzero(np.bincount(assigned)[assigned] == 1)
     guesses = [_guesses_without_each(rows, target)[alone] for target in rows.schema.targets]
     each = [part[alone] for part in (predicted if isinstance(predicted, list) else [predicted])]
-    chances = learner.left_out_chances(chances if _keeps_chances(rows) else None)
+    chances = chances if _keeps_chances(rows) else None
     trial = Trial(
         0, assigned[alone], alone, each, guesses, None if chances is None else chances[alone]
     )

@@ -99,20 +99,22 @@ def test_a_duplicate_is_not_retained_twice_and_a_contradiction_is_flagged():
     reasoner = run_with("", {"x": [0]})["base"]
     offered = {"x": [7, 7.1, 7.1, 2, 7.3], "price": [1, 1 + 1e-10, 2, 20.5, 1]}
     assert reasoner.retain(offered).rows() == [
-        (3, True, False),
-        (3, False, False),
-        (4, True, True),
+        (-1, True, False),
+        (-1, False, False),
+        (-2, True, True),
         (1, False, False),
-        (5, True, True),
+        (-3, True, True),
     ]
-    assert reasoner.conflicts().select("case", "other_case").rows() == [(4, 3), (5, 4)]
-    reasoner.forget(4)
+    assert reasoner.conflicts().select("case", "other_case").rows() == [(-2, -1), (-3, -2)]
+    reasoner.forget(-2)
     assert reasoner.conflicts().is_empty()
 
 
 def test_a_twin_is_found_behind_many_rivals():
     cases = {"x": [1.0] * 100, "price": np.arange(100) + 0.5}
     reasoner = run_with("", {"x": [0]}, cases=cases)["base"]
+    # The row that agrees is outvoted, so the first offer is kept, and the second repeats that.
+    assert reasoner.retain({"x": 1, "price": 99.5}).rows() == [(-1, True, True)]
     assert reasoner.retain({"x": 1, "price": 99.5}).rows() == [(99, False, False)]
 
 
@@ -133,7 +135,7 @@ def test_each_step_has_an_event():
     assert first["cbr.retrieved"]["cases"] == [0, 1]
     assert first["cbr.reused"]["solution"] == {"price": 15.5}
     assert first["cbr.revised"]["status"] == "confirmed"
-    assert (first["cbr.retained"]["case"], first["cbr.retained"]["retained"]) == (3, True)
+    assert (first["cbr.retained"]["case"], first["cbr.retained"]["retained"]) == (-1, True)
     assert len(events) == 5
 
 

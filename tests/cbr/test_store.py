@@ -124,7 +124,7 @@ def run_sql(statement):
         (lambda path: path.write_text("x,fix\n1,oil\n" * 20), "is damaged, or is not a case store"),
         (run_sql("""UPDATE cases SET cells = '{"x": "nine", "fix": "a"}'"""), "is damaged"),
         (run_sql("DROP TABLE cases"), "is damaged"),
-        (run_sql("PRAGMA user_version = 2"), "is in format 2"),
+        (run_sql("PRAGMA user_version = 3"), "is in format 3"),
         (run_sql("PRAGMA application_id = 7"), "some other program"),
     ],
 )

@@ -14,7 +14,7 @@ ROUNDED = [
     (1.0, float(np.float32(0.99999994))),
     (0.99999994, 1.0000001),
 ]
-LEARNERS = ["mlp", "naive_bayes", "perceptron", "neuroevolution", "som", "tree"]
+LEARNERS = ["cbr", "mlp", "naive_bayes", "perceptron", "neuroevolution", "som", "tree"]
 
 
 def table(pair):
