@@ -82,7 +82,7 @@ def admit_batch(method: Method, library: Library, cases: list[Cells], told: bool
     for owners, found, agrees in _same_problems(method, library, offered, twins):
         has_twin = agrees.any(axis=1)
         twins[owners[has_twin]] = found.positions[has_twin, agrees[has_twin].argmax(axis=1)]
-        has_rival[owners] = found.positions[:, 0] >= 0
+        has_rival[owners] = ((found.positions >= 0) & ~agrees).any(axis=1)
     if told and len(known := np.flatnonzero(twins >= 0)):
         # A case that agrees is no reason to drop a person's word, if others may outvote it.
         twins[known[~_are_settled(method, library, offered[known])]] = -1

@@ -102,10 +102,10 @@ def test_a_duplicate_is_not_retained_twice_and_a_contradiction_is_flagged():
         (-1, True, False),
         (-1, False, False),
         (-2, True, True),
-        (1, False, False),
-        (-3, True, True),
+        (-3, True, False),  # A row agrees, but its neighbours would move the mean.
+        (-4, True, True),
     ]
-    assert reasoner.conflicts().select("case", "other_case").rows() == [(-2, -1), (-3, -2)]
+    assert reasoner.conflicts().select("case", "other_case").rows() == [(-2, -1), (-4, -2)]
     reasoner.forget(-2)
     assert reasoner.conflicts().is_empty()
 

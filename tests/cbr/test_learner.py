@@ -103,7 +103,7 @@ def test_a_saved_model_has_its_formulas_measures_and_learned_cases_but_no_ignore
     saved = mlw.load("out/base.mlwm")
     assert saved.solve(queries, retain=False).equals(live.solve(queries, retain=False))
     assert saved.predict(queries).tolist() == live.predict(queries).tolist()
-    assert saved.retrieve(queries)["case"][0] == 3
+    assert saved.retrieve(queries)["case"][0] == -1
     assert saved.store is None
     assert b"secret" not in (folder / "out/base.mlwm").read_bytes()
 

@@ -178,3 +178,12 @@ def test_free_text_beside_another_column_is_compared():
     rows = {"note": notes, "n": [1.5] * 30, "fix": ["x", "y"] * 15}
     desk = opened(rows, 'dataset d {}\ncbr desk { data = d, target = "fix" }')
     assert desk.predict({"note": ["a", "b"], "n": [1.5, 1.5]}).tolist() == ["x", "y"]
+
+
+def test_a_store_of_format_2_opens_whole(folder):
+    """The sample is what `changed` wrote. It must keep opening, so never write it again."""
+    shutil.copy(Path(__file__).parent / "format_2.sqlite", "s.db")
+    desk = opened()
+    assert desk.cases()["fix"].to_list() == ["refund", "swap", "refund", "refund", "call", "visit"]
+    assert desk.log()["by"].to_list() == ["desk 2", None, None]
+    assert desk.predict({"amount": 11}).tolist() == ["swap"]
