@@ -57,6 +57,8 @@ def _detected(content: bytes) -> str:
     as_utf8 = content.decode(errors="replace")
     bad = as_utf8.count("\ufffd")
     good = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - bad
+    if not bad:
+        return "utf-8"
     if good >= bad or (good and best == "cp1252"):
         hint = f'save it all as UTF-8 or, if none of it is, say encoding = "{best}"'
         raise _bad_byte(content, "utf-8", hint)

@@ -125,7 +125,10 @@ class _Column:
             found = self._dates(False)
         if not (found or wanted) and self._could_be(_LIKE_NUMBER):
             found = self._numbers(False)
-        return found or self._text(asks=True)
+        found = found or self._text(asks=True)
+        if wanted and numbers.all_match(values, _PLAIN_NUMBER):
+            found.note = f'"{self.name}" is text, as in the file; `types` can make it a number'
+        return found
 
     def _could_be(self, pattern: str) -> bool:
         """Whether a third of the rows match. With fewer, the rest cannot count as strays."""

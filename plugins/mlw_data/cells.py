@@ -17,7 +17,7 @@ def column_of(name: str, cells: list[Any], reading: mlw.Reading) -> pl.Series:
     return mlw.whole_if_all(mlw.Table({name: cells}).frame.to_series())
 
 
-def is_quoted_text(cells: list[Any]) -> bool:
+def is_quoted_text(cells: list[Any], date: re.Pattern[str] = _ISO_DATE) -> bool:
     """In JSON and in a workflow, quotes make "4" text. Only a date may be written in them."""
     present = [cell for cell in cells if cell is not None]
-    return all(isinstance(c, str) for c in present) and not all(map(_ISO_DATE.fullmatch, present))
+    return all(isinstance(c, str) for c in present) and not all(map(date.fullmatch, present))

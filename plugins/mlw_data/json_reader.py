@@ -14,6 +14,8 @@ import mlflowlang as mlw
 from mlw_data.cells import column_of, is_quoted_text
 
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff\x1e]*")
+_DATE = re.compile(r"(\w+, )?(\d+[-/.]\d\d?[-/.]|\w+[- ]\w+[-, ]+)\d.*|\??")
+"""JSON has no dates but in text, so text of this shape is typed as a file's is."""
 _DEEPEST = 20
 _GROWTH = 12
 """Python's objects take about this many times the room of their JSON."""
@@ -41,7 +43,7 @@ def read_json(path: Path, reading: mlw.Reading) -> mlw.RawTable:
             )
     cells = {name: [record.get(name) for record in records] for name in names}
     frame = pl.DataFrame([column_of(name, cells[name], reading) for name in names])
-    texts = [name for name in names if is_quoted_text(cells[name])]
+    texts = [name for name in names if is_quoted_text(cells[name], _DATE)]
     return mlw.RawTable(frame, notes, texts=texts, row_numbers=np.array([n for n, _ in numbered]))
 
 

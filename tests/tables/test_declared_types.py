@@ -72,12 +72,16 @@ def test_a_pandas_frame_in_parquet(index, columns, read):
     assert found == {"q": [date(2024, 4, 1), None], "c": ["1", "2"], **columns}
 
 
-def test_json_text_is_text_but_for_iso_dates(read):
+def test_json_text_is_text_but_for_dates(read):
     text = '{"v": "1.10", "d": "2024-01-31T10:00:00Z", "e": "31/01/2024", "^a$": 1.0}'
-    found = {"v": ["1.10"], "d": [datetime(2024, 1, 31, 10)], "e": ["31/01/2024"], "^a$": [1]}
+    found = {"v": ["1.10"], "d": [datetime(2024, 1, 31, 10)], "e": [date(2024, 1, 31)], "^a$": [1]}
     assert read(text, name="t.jsonl") == found
-    options = 'date_format = "%d/%m/%Y", types { v = "number" }'
-    assert read(text, options, "t.jsonl") == found | {"v": [1.1], "e": [date(2024, 1, 31)]}
+    assert read(text, 'types { v = "number" }', "t.jsonl") == found | {"v": [1.1]}
+
+
+def test_the_summary_says_that_quoted_numbers_are_text(cli, saved):
+    Path("f.mlw").write_text(saved('{"v": "1.10"}', name="t.jsonl"))
+    assert '"v" is text, as in the file' in cli("run", "f.mlw").output
 
 
 def test_a_model_keeps_declared_text_apart(cli, saved):

@@ -60,6 +60,10 @@ def test_a_file_from_an_old_mac_is_asked_about(read, refusal):
     assert read(content, 'encoding = "mac_roman"')["town"] == TOWNS["cp1252"]
 
 
+def test_a_zero_byte_does_not_make_utf16(read):
+    assert read(towns(["Rome\0", *["Oslo"] * 20]))["town"][:2] == ["Rome\0", "Oslo"]
+
+
 def test_a_named_encoding_with_a_mark(read):
     assert read("town\nZürich\n".encode("utf-8-sig"), 'encoding = "utf-8-sig"') == {
         "town": ["Zürich"]
