@@ -13,7 +13,7 @@ DEFUSED_FORMULA = f"^'{_FORMULA_START}"
 def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     header = _defused(pl.Series(frame.columns, dtype=pl.String))
-    cells = [_cells(column).alias(name) for column, name in zip(frame, header, strict=True)]
+    cells = [_cells(c.alias("")).alias(name) for c, name in zip(frame, header, strict=True)]
     pl.DataFrame(cells).write_csv(file)
 
 

@@ -183,3 +183,8 @@ def test_rows_for_a_model_are_not_skipped_as_in_training(cli, saved):
     assert "skipped 1 empty row" in done.stderr
     Path("new.csv").write_text("x,z\nkg,cm\n1,1\n5,5\n")
     assert "--read skip_rows=1" in cli("predict", "out/t.mlwm", "new.csv").stderr
+
+
+def test_a_column_named_like_a_pattern_is_written(saved):
+    mlw.run_source(saved("*,^a$\n1,=x\n", 'sort_by = "*"'), out="out")
+    assert Path("out/d.csv").read_text() == "*,^a$\n1,'=x\n"
