@@ -95,6 +95,7 @@ from .tables.columns import Array as Array, cell_text as cell_text, whole_if_all
 from .tables.decoding import decode_text as decode_text
 from .tables.folds import held_out_folds as held_out_folds
 from .tables.lineage import Recipe as Recipe
+from .tables.numbers import MEASURED as MEASURED
 from .tables.options import ColumnType as ColumnType, RawTable as RawTable, Reading as Reading
 from .tables.questions import Question as Question
 from .tables.reading import read_rows as read_rows

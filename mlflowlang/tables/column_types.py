@@ -83,7 +83,8 @@ def number_types(first: Mapping[str, Sequence[str]], reading: Reading) -> dict[s
     """The columns that a reader may parse as numbers itself, given their first cells.
 
     Typing gives such a column this dtype and the same values whatever its later cells are, so
-    long as each parses as that dtype and none begins with 0 or + and another digit.
+    long as each parses as that dtype and none begins with 0 or + and another digit. Even
+    those may follow a first cell that matches `MEASURED`.
     """
     forced = _renamed({**reading.expected, **reading.types}, list(first))
     found = {

@@ -4,6 +4,8 @@ import polars as pl
 
 _CODE = r"^(0\d|\+\d{9,}$)"
 """A leading zero makes digits a code, as does the plus of a telephone number."""
+MEASURED = r"^-?\d+\.\d{10}"
+"""No code has so long a fraction, so the zeros of 007.5 in the same column are only padding."""
 EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 """A number whose one mark may be a decimal mark, or may separate thousands."""
 DECIMAL_POINT = r"^-?0\.|\.([0-9][0-9]?|[0-9]{4,})$"
@@ -60,7 +62,9 @@ def may_be_ticks(marked: pl.Series, is_comma_separated: bool) -> bool:
 
 def are_codes(words: pl.Series, decimal: str | None) -> bool:
     """Whether the digits name things: 007, an address, or more than a number holds exactly."""
-    if words.str.contains(_CODE).any() or (not decimal and all_match(words, _ADDRESS)):
+    if words.str.contains(_CODE).any():
+        return not words.str.contains(MEASURED).any()
+    if not decimal and all_match(words, _ADDRESS):
         return True
     is_long = (words.str.len_bytes() > 18).any() and all_match(words, r"^-?\d+$")
     return is_long and plain(words).dtype != pl.Int64

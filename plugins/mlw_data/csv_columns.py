@@ -6,6 +6,8 @@ import sys
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,8 @@ from mlw_data.header import is_figure
 
 Text = bytes | mmap.mmap
 _LARGE_FILE = 1 << 20
+_BYTES_PER_CELL = 16
+_SAMPLE = 2_000
 _BLOCK = 1 << 18
 """So many bytes, and the masks made of them, stay in a core's cache."""
 
@@ -56,19 +60,29 @@ def regular_columns(
         except (pl.exceptions.PolarsError, OSError):
             return None
 
-    if has_quote and _count(text, start, lambda block: _inner_quotes(block, separator)):
+    dtypes = _number_types(rows, gap, reading) if len(text) > _LARGE_FILE else {}
+    may_hide_codes = not all(_is_measured(rows, int(at)) for at in dtypes)
+
+    def survey() -> tuple[int, int]:
+        inner = has_quote and _count(text, start, partial(_inner_quotes, separator))
+        second_line = max(0, text.find(b"\n", start))
+        firsts = [first for first in (b"0", b"+") if may_hide_codes and text.find(first) >= 0]
+        codes = sum(_count(text, second_line, partial(_codes, separator, f[0])) for f in firsts)
+        if sys.platform != "win32" and isinstance(text, mmap.mmap):
+            text.madvise(mmap.MADV_DONTNEED)  # polars reads its own copy.
+        return inner, codes
+
+    with ThreadPoolExecutor(1) as pool:
+        surveyed = pool.submit(survey)
+        frame, (inner_quotes, codes) = parse(dtypes), surveyed.result()
+    if inner_quotes:
         return None
-    frame = None
-    if len(text) > _LARGE_FILE and (dtypes := _number_types(rows, gap, reading)):
-        with ThreadPoolExecutor(1) as pool:
-            second_line = max(0, text.find(b"\n", start))
-            counting = pool.submit(_count_codes, text, second_line, separator)
-            frame, codes = parse(dtypes), counting.result()
-        if frame is not None and codes and codes != _text_codes(frame[1 - has_header :], separator):
-            frame = None
-        if frame is not None and gap and _empty_rows(frame):  # Perhaps rows of NA, which are data.
-            frame = None
-    frame = parse({}) if frame is None else frame
+    if dtypes and (
+        frame is None
+        or (codes and codes != _text_codes(frame[1 - has_header :], separator))
+        or (gap and _empty_rows(frame))  # They may be rows of NA, which are data.
+    ):
+        frame = parse({})
     if frame is None or frame.width != len(names):
         return None
     # polars fills a short row with gaps, which leaves one in the last column.
@@ -82,6 +96,17 @@ def regular_columns(
             if reading.expected or not are_blank:  # For a model, a blank line differs from ",,".
                 return None
     return frame
+
+
+def reserve_rows(text: Text, width: int) -> None:
+    """polars fills every line to the full width. They are counted only if memory may be short."""
+    if len(text) > _LARGE_FILE:
+        sample = np.random.default_rng().choice(np.frombuffer(text, np.uint8), _SAMPLE)
+        estimate = (np.count_nonzero(sample == ord("\n")) + 1) * len(text) / _SAMPLE
+        with suppress(mlw.Problem):
+            return mlw.reserve(4 * _BYTES_PER_CELL * width * float(estimate), "")
+    lines = count(text, 0, "\n")
+    return mlw.reserve(_BYTES_PER_CELL * width * lines, f"{lines:,} rows of {width:,} cells")
 
 
 def first_lines(text: Text, most: int) -> bytes:
@@ -113,27 +138,27 @@ def _number_types(
     return {str(at): dtypes[name] for at, name in enumerate(names) if name in dtypes}
 
 
-def _inner_quotes(block: mlw.Array, separator: str) -> mlw.Array:
+def _is_measured(rows: Sequence[Sequence[str]], at: int) -> bool:
+    return any(re.match(mlw.MEASURED, row[at]) for row in rows[1:] if at < len(row))
+
+
+def _inner_quotes(separator: str, block: mlw.Array) -> mlw.Array:
     """Quotes that are at neither end of a cell, nor doubled. polars may drop those."""
     is_quote = block == ord('"')
-    is_edge = is_quote | (block == ord(separator)) | (block == ord("\n")) | (block == ord("\r"))
+    is_edge = is_quote.copy()
+    for edge in f"{separator}\n\r":
+        is_edge |= block == ord(edge)
     return np.asarray(is_quote[1:-1] > (is_edge[:-2] | is_edge[2:]))
 
 
-def _count_codes(text: Text, start: int, separator: str) -> int:
-    """The cells and words that begin as 007 and +44 do, which polars would parse as numbers."""
-
-    def are_codes(block: mlw.Array) -> mlw.Array:
-        before, first, after = block[:-2], block[1:-1], block[2:]
-        # Line ends, tabs and spaces all come before the quote.
-        found = (before <= ord('"')) | (before == ord(separator))
-        found &= (first == ord("0")) | (first == ord("+"))
-        return np.asarray(found & (after - ord("0") < 10))
-
-    codes = _count(text, start, are_codes)
-    if sys.platform != "win32" and isinstance(text, mmap.mmap):
-        text.madvise(mmap.MADV_DONTNEED)  # polars reads its own copy.
-    return codes
+def _codes(separator: str, first: int, block: mlw.Array) -> mlw.Array:
+    """Where a cell or a word begins as 007 and +44 do, which polars would parse as numbers."""
+    # Masks are combined in place, which is several times as fast as making new ones.
+    found = block[:-2] <= ord('"')  # Line ends, tabs and spaces all come before the quote.
+    found |= block[:-2] == ord(separator)
+    found &= block[1:-1] == first
+    found &= block[2:] >= ord("0")
+    return found & (block[2:] <= ord("9")) if found.any() else found[:0]
 
 
 def _text_codes(frame: pl.DataFrame, separator: str) -> int:

@@ -12,13 +12,12 @@ import polars as pl
 
 import mlflowlang as mlw
 from mlw_data import body
-from mlw_data.csv_columns import Text, count, first_lines, regular_columns
+from mlw_data.csv_columns import Text, count, first_lines, regular_columns, reserve_rows
 from mlw_data.csv_rows import SPACES, find_separator, split_rows
 from mlw_data.header import find_header, rows_to_see
 
 _DECLARED = re.compile(r'\A"?sep=([^"\w])"?[;,\t ]*$', re.I | re.M)
 _LITERAL_QUOTES = {"quotes": False}
-_BYTES_PER_CELL = 16
 _BYTES_PER_LISTED_CELL = 80
 _MAPPED_FROM = 1 << 22
 
@@ -56,17 +55,18 @@ def _table(text: Text, path: Path, notes: list[str], reading: mlw.Reading) -> ml
     number, header, skipped = find_header(rows, reading)
     start = number or int(bool(declared))
     above = (top.count("\n", 0, first[number - 2].end) if number > 1 else 0) if number else start
-    lines = count(text, 0, "\n")
-    mlw.reserve(_BYTES_PER_CELL * len(header) * lines, f"{lines:,} rows of {len(header):,} cells")
+    reserve_rows(text, len(header))
     frame, uneven = None, dict[int, list[str]]()
     if reading.quotes is not False and (separator != SPACES or (named and "\t" not in top)):
         source = path if isinstance(text, mmap) else text
         frame = regular_columns(text, source, separator, above, [header, *rows[start:]], reading)
     if frame is None:
+        lines = count(text, 0, "\n")
         cells = count(text, 0, separator) + lines * (1 + len(header) // 4)
         mlw.reserve(_BYTES_PER_LISTED_CELL * cells, f"reading {lines:,} uneven rows")
         frame, uneven = _row_by_row(_decoded(text[:]), separator, len(header), start, reading)
-    if reading.quotes is None and start + len(frame) < lines + (text[-1:] != b"\n"):
+    may_swallow = reading.quotes is None and text.find(b'"') >= 0
+    if may_swallow and start + len(frame) < count(text, 0, "\n") + (text[-1:] != b"\n"):
         _check_swallowed_rows(frame, separator, start)
     if pl.String in frame.dtypes and text.find(b"'") >= 0:
         texts = [c.name for c in frame if c.dtype == pl.String and c.str.starts_with("'").any()]

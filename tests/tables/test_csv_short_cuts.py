@@ -11,7 +11,18 @@ from mlflowlang.tables.reading import read_file
 from mlw_data import csv_columns, csv_reader
 
 READERS = {".csv": Reader(csv_reader.read_csv, (".csv",))}
-FIRST_CELLS = ["7", "-3", "0.25", "1.234", "-1.23456", "word", "00123", "01/02/2024 08:30", "NA"]
+FIRST_CELLS = [
+    "7",
+    "-3",
+    "0.25",
+    "1.234",
+    "-1.23456",
+    "0.123456789012",
+    "word",
+    "00123",
+    "01/02/2024 08:30",
+    "NA",
+]
 CELLS = [
     *FIRST_CELLS,
     *("", " ", "?", "n/a", "nan", "-nan", "null", "-999", "-999.0", "lost", "Lost", "3+"),
@@ -98,6 +109,11 @@ def test_polars_and_the_row_by_row_reader_agree(tmp_path_factory, text):
 
 def test_a_code_after_many_measurements_is_kept(read):
     assert read("x,n\n" + "-1.2345,1\n" * 400_000 + "007,1\n")["x"][-2:] == ["-1.2345", "007"]
+
+
+@pytest.mark.usefixtures("either_size")
+def test_zeros_among_computed_decimals_are_padding(read):
+    assert read("x\n" + "0.123456789012\n" * 200 + "007.5\n")["x"][-1] == 7.5
 
 
 def test_an_export_with_a_mark_and_quotes_is_not_read_row_by_row(read, monkeypatch):
