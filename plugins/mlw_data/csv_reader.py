@@ -56,6 +56,9 @@ def _table(text: Text, path: Path, notes: list[str], reading: mlw.Reading) -> ml
     start = number or int(bool(declared))
     above = (top.count("\n", 0, first[number - 2].end) if number > 1 else 0) if number else start
     reserve_rows(text, len(header))
+    # These look at the bytes now, as a large file's pages are given back while it is parsed.
+    has_apostrophe = text.find(b"'") >= 0
+    lines_with_quotes = text.find(b'"') >= 0 and count(text, 0, "\n") + (text[-1:] != b"\n")
     frame, uneven = None, dict[int, list[str]]()
     if reading.quotes is not False and (separator != SPACES or (named and "\t" not in top)):
         source = path if isinstance(text, mmap) else text
@@ -65,10 +68,9 @@ def _table(text: Text, path: Path, notes: list[str], reading: mlw.Reading) -> ml
         cells = count(text, 0, separator) + lines * (1 + len(header) // 4)
         mlw.reserve(_BYTES_PER_LISTED_CELL * cells, f"reading {lines:,} uneven rows")
         frame, uneven = _row_by_row(_decoded(text[:]), separator, len(header), start, reading)
-    may_swallow = reading.quotes is None and text.find(b'"') >= 0
-    if may_swallow and start + len(frame) < count(text, 0, "\n") + (text[-1:] != b"\n"):
+    if reading.quotes is None and start + len(frame) < lines_with_quotes:
         _check_swallowed_rows(frame, separator, start)
-    if pl.String in frame.dtypes and text.find(b"'") >= 0:
+    if has_apostrophe:
         texts = [c.name for c in frame if c.dtype == pl.String and c.str.starts_with("'").any()]
         frame = frame.with_columns(pl.col(texts).str.replace(mlw.DEFUSED_FORMULA, "$1"))
     raw = mlw.RawTable(
