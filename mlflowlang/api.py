@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from mlflowlang.diagnostics import Diagnostic, Problem, Source, WorkflowError, user_facing
-from mlflowlang.engine import session
+from mlflowlang.engine import execution
 from mlflowlang.engine.arguments import checked_keywords, checked_path, checked_source, request_from
 from mlflowlang.engine.params import python_param
 from mlflowlang.engine.request import read_source
 from mlflowlang.engine.run import Run, Status
 from mlflowlang.sdk import stored
 from mlflowlang.sdk.events import Subscriber
-from mlflowlang.sdk.fitted import Fitted
 from mlflowlang.sdk.forking import works_after_fork
 from mlflowlang.sdk.loading import load_registry
+from mlflowlang.sdk.models import Fitted
 
 PathLike = str | os.PathLike[str]
 
@@ -69,13 +69,14 @@ def check(path: PathLike, **inputs: Unpack[Inputs]) -> list[Diagnostic]:
     try:
         source = read_source(checked_path("path", path))
     except Problem as problem:
-        return [Source("", os.fspath(path)).diagnose(problem)]
-    return session.check(request_from(source, Path(path).parent, inputs)).diagnostics
+        return [problem.diagnostic(os.fspath(path))]
+    return execution.check(request_from(source, Path(path).parent, inputs)).diagnostics
 
 
 def check_source(text: str, *, base: PathLike = ".", **inputs: Unpack[Inputs]) -> list[Diagnostic]:
+    """Like `check`, for text. Paths in it start from `base`."""
     request = request_from(checked_source(text), checked_path("base", base), inputs)
-    return session.check(request).diagnostics
+    return execution.check(request).diagnostics
 
 
 @works_after_fork
@@ -100,10 +101,10 @@ def load(
 
 
 def _execute(source: Source, base: Path, keywords: Keywords) -> Run:
-    finished = session.execute(request_from(source, base, keywords), keywords.get("on_event"))
+    finished = execution.execute(request_from(source, base, keywords), keywords.get("on_event"))
     if finished.status == Status.INTERRUPTED:
         raise KeyboardInterrupt
     if finished.status in (Status.INVALID, Status.FAILED):
-        causes = finished.session.plan.causes if finished.session else []
+        causes = finished.session.diagnostics.causes if finished.session else []
         raise WorkflowError(finished.diagnostics, finished) from next(iter(causes), None)
     return finished

@@ -2,6 +2,7 @@
 
 import bisect
 import difflib
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,18 +27,55 @@ wants_hints: ContextVar[Callable[[], bool]] = ContextVar("wants_hints", default=
 """A hint searches every known name, so a check with very many errors stops asking for them."""
 
 
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The text of a workflow, and the name that messages call it by."""
+
+    text: str
+    file: str = "<source>"
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column, from 1."""
+        line = bisect.bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+
 class Span(NamedTuple):
-    """Character offsets into the source text."""
+    """A stretch of a source, by the offsets of its characters."""
 
     start: int
     end: int
+    source: Source
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.position(self.start)[0]
+
+
+class Suggestion(str):
+    """A hint that also holds, as data, the name that is wrong and the one that it proposes."""
+
+    wrong = right = ""
 
 
 class Problem(ValueError):
     """Raise this for anything the user can fix. The engine adds the place in the workflow.
 
     `at` names the option to point at, as in `"target"` or `("genes", "x")`: at its value, or
-    with `on_key` at its name.
+    with `on_key` at its name. `code` names the kind of problem for tools, and `fix` is text that
+    would put it right in place of what is pointed at.
     """
 
     def __init__(
@@ -48,6 +86,8 @@ class Problem(ValueError):
         at: str | OptionPath = (),
         on_key: bool = False,
         span: Span | None = None,
+        code: str = "",
+        fix: str | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -55,13 +95,32 @@ class Problem(ValueError):
         self.at: OptionPath = (at,) if isinstance(at, str) else at
         self.on_key = on_key
         self.span = span
+        self.code = code
+        self.fix = fix
         self.item: int | None = None
         """For a formula, the position in the batch that failed, where that is known."""
 
-    def located(self, span: Span) -> Self:
-        """Point at `span`, unless something more exact already has."""
-        self.span = self.span or span
+    def located(self, span: Span, code: str = "") -> Self:
+        """Point at `span`, and give it this code, unless something more exact already has."""
+        self.span, self.code = self.span or span, self.code or code
         return self
+
+    def diagnostic(self, file: str = "", severity: Severity = "error") -> "Diagnostic":
+        """`file` is the one to name if it has no place."""
+        span, hint, fix, code = self.span, self.hint, self.fix, self.code or "run"
+        if span is None:
+            return Diagnostic(severity, self.message, hint and str(hint), file, code=code)
+        if isinstance(hint, Suggestion) and span.text in (hint.wrong, f'"{hint.wrong}"'):
+            fix = json.dumps(hint.right, ensure_ascii=False) if '"' in span.text else hint.right
+        source = span.source
+        (line, column), end = source.position(span.start), source.position(span.end)
+        place = source.file, line, column, *end, source.lines[line - 1]
+        return Diagnostic(severity, self.message, hint and str(hint), *place, code, fix)
+
+
+Report = Callable[[Problem], None]
+checking: ContextVar[Report | None] = ContextVar("checking", default=None)
+"""While a workflow is checked: where a problem goes, so that the check can go on after it."""
 
 
 class Unavailable(Exception):
@@ -78,12 +137,15 @@ class Diagnostic:
     file: str = ""
     line: int = 0
     column: int = 0
-    width: int = 1
+    end_line: int = 0
+    end_column: int = 0
     excerpt: str = ""
+    code: str = "run"
+    fix: str | None = None
+    """Text that puts it right, in place of that from `column` up to `end_column`."""
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("severity", "file", "line", "column", "message", "hint")
-        return {key: getattr(self, key) for key in keys}
+        return {key: value for key, value in vars(self).items() if key != "excerpt"}
 
     def __str__(self) -> str:
         margin = " " * len(str(self.line))
@@ -93,7 +155,8 @@ class Diagnostic:
             skipped *= len(self.excerpt) > _EXCERPT_WIDTH
             shown = self.excerpt[skipped : skipped + _EXCERPT_WIDTH].replace("\t", " ")
             before = shown[: self.column - 1 - skipped]
-            marked = shown[len(before) : len(before) + self.width]
+            end = self.end_column - 1 - skipped if self.end_line == self.line else None
+            marked = shown[len(before) : end]
             lines += [
                 f"{margin}--> {self.file}:{self.line}:{self.column}",
                 f"{margin} |",
@@ -117,35 +180,31 @@ class WorkflowError(Exception):
         return "\n\n".join(str(d) for d in self.diagnostics if d.severity == "error")
 
 
-@dataclass(frozen=True)
-class Source:
-    """The text of a workflow, and the name that messages call it by."""
+class Diagnostics:
+    """The errors and warnings of one run, each once."""
 
-    text: str
-    file: str = "<source>"
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.errors = 0
+        self.causes: list[BaseException] = []
+        """The exceptions behind errors, for `--debug`."""
+        self._found: dict[Diagnostic, None] = {}
 
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+    def report(self, problem: Problem, severity: Severity = "error") -> None:
+        if (found := problem.diagnostic(self.file, severity)) not in self._found:
+            self.add(found)
+            self.causes += filter(None, [problem.__cause__])
 
-    @cached_property
-    def _lines(self) -> list[str]:
-        return self.text.split("\n")
+    def warn(self, problem: Problem) -> None:
+        self.report(problem, "warning")
 
-    def line(self, offset: int) -> int:
-        return bisect.bisect_right(self._line_starts, offset)
+    def add(self, found: Diagnostic) -> None:
+        self.errors += found.severity == "error" and found not in self._found
+        self._found[found] = None
 
-    def __getitem__(self, span: Span) -> str:
-        return self.text[span.start : span.end]
-
-    def diagnose(self, problem: Problem, severity: Severity = "error") -> Diagnostic:
-        if problem.span is None:
-            return Diagnostic(severity, problem.message, problem.hint, self.file)
-        start, end = problem.span
-        line = self.line(start)
-        first = self._line_starts[line - 1]
-        place = (self.file, line, start - first + 1, end - start, self._lines[line - 1])
-        return Diagnostic(severity, problem.message, problem.hint, *place)
+    def sorted(self) -> list[Diagnostic]:
+        """By their places, with those of the workflow's own file first."""
+        return sorted(self._found, key=lambda d: (d.file != self.file, d.file, d.line, d.column))
 
 
 @contextmanager
@@ -177,7 +236,7 @@ def as_workflow_error() -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        raise WorkflowError([Diagnostic("error", problem.message, problem.hint)]) from problem
+        raise WorkflowError([problem.diagnostic()]) from problem
 
 
 def user_facing(function: Callable[P, T]) -> Callable[P, T]:
@@ -185,11 +244,9 @@ def user_facing(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
-        try:
+        with as_workflow_error():
             refuse_after_fork("this call")
             return function(*arguments, **keywords)
-        except Problem as problem:
-            raise WorkflowError([Diagnostic("error", problem.message, problem.hint)]) from problem
 
     vars(call)["is_user_facing"] = True
     return call
@@ -212,7 +269,11 @@ def did_you_mean(name: str, known: Iterable[str], quote: str = "`") -> str | Non
         best = process.extract(name.casefold(), folded, scorer=fuzz.ratio, limit=_NAMES_COMPARED)
         folded = [option for option, _, _ in best]
     nearest = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.65)
-    return f"did you mean {quote}{by_folded[nearest[0]]}{quote}?" if nearest else None
+    if not nearest:
+        return None
+    hint = Suggestion(f"did you mean {quote}{by_folded[nearest[0]]}{quote}?")
+    hint.wrong, hint.right = name, by_folded[nearest[0]]
+    return hint
 
 
 def suggest(name: str, known: Iterable[str], quote: str = "`") -> str | None:

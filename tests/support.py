@@ -31,7 +31,7 @@ def written(folder):
 def value_of(expression, prelude="", **keywords):
     """As plain Python, with None for every gap."""
     run = mlw.run_source(f"{prelude}\nlet answer = {expression}", **keywords)
-    return mlw.to_python(run["answer"])
+    return mlw.values.to_python(run["answer"])
 
 
 def errors_of(source, **keywords):

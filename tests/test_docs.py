@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from inspect import ismodule
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,20 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-def test_the_reference_is_current(cli):
-    written = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    assert cli("doc", "--all").stdout == written, "run: mlw doc --all > docs/reference.md"
+@pytest.mark.parametrize(("flag", "page"), [("--all", "reference.md"), ("--api", "api.md")])
+def test_the_reference_is_current(cli, flag, page):
+    written = (ROOT / "docs" / page).read_text("utf-8")
+    assert cli("doc", flag).stdout == written, f"run: mlw doc {flag} > docs/{page}"
+
+
+def test_every_public_name_has_an_entry_that_says_something(cli):
+    entries = re.split(r"^## ", cli("doc", "--api").stdout, flags=re.MULTILINE)[1:]
+    paragraphs = {entry.split("`")[1]: entry.strip().split("\n\n") for entry in entries}
+    assert {f"mlw.{name}" for name in mlw.__all__ if not ismodule(getattr(mlw, name))} <= {
+        *paragraphs
+    }
+    assert not [
+        name for name, parts in paragraphs.items() if parts[2:3] == [] or parts[2][0] == "-"
+    ]
+    assert "transform(rows" in cli("doc", "Scaler").stdout
+    assert "mlw.text.counted" in cli("doc", "counted").stdout

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import ErrorDetails
 
-from mlflowlang.checking.shapes import ANY, Shape, shapes_of
+from mlflowlang.checking.option_types import ANY, OptionType, option_types
 from mlflowlang.diagnostics import OptionPath, Problem, counted, did_you_mean, suggest
 from mlflowlang.expressions.values import UNKNOWN, describe
 from mlflowlang.limits import ERRORS_IN_DETAIL
@@ -66,7 +66,7 @@ def _path(error: ErrorDetails, given: Any) -> OptionPath:
 def _fault(
     path: OptionPath, group: list[ErrorDetails], options: type[Options], owner: str
 ) -> Problem:
-    shape = parent = Shape(options=options)
+    shape = parent = OptionType(options=options)
     for part in path:
         parent, shape = shape, shape.field(part) if isinstance(part, str) else shape.items or ANY
     names = [part for part in path if isinstance(part, str)]
@@ -81,12 +81,14 @@ def _fault(
         if error["type"] == "missing":
             return Problem(f"{holder} needs `{names[-1]}`", at=path)
         if error["type"] == "extra_forbidden" and parent.options:
-            hint = suggest(names[-1], shapes_of(parent.options))
+            hint = suggest(names[-1], option_types(parent.options))
             return Problem(f"{holder} has no option `{names[-1]}`", hint, at=path, on_key=True)
     return _wrong_value(path, names[-1], group, shape)
 
 
-def _wrong_value(path: OptionPath, name: str, group: list[ErrorDetails], shape: Shape) -> Problem:
+def _wrong_value(
+    path: OptionPath, name: str, group: list[ErrorDetails], shape: OptionType
+) -> Problem:
     value = group[0]["input"]
     subject = f"each item of `{name}`" if isinstance(path[-1], int) else f"`{name}`"
     if shape.operator:

@@ -1,24 +1,49 @@
 """Evaluated options to validated models, with every fault located in the source."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
 
+from mlflowlang.checking.locating import locate
 from mlflowlang.checking.messages import faults
-from mlflowlang.checking.shapes import ANY, Shape, positional_keys, shapes_of
-from mlflowlang.checking.written import OperatorCall, locate
+from mlflowlang.checking.option_types import ANY, OptionType, option_types, positional_keys
 from mlflowlang.diagnostics import OptionPath, Problem, Span, counted
 from mlflowlang.expressions.conversion import to_python
-from mlflowlang.expressions.values import UNKNOWN, list_of
+from mlflowlang.expressions.formula import Formula
+from mlflowlang.expressions.terms import Constant, mentions
+from mlflowlang.expressions.values import UNKNOWN, Pending, is_known, list_of, show
 from mlflowlang.limits import WHOLE_NUMBER_OPTION
 from mlflowlang.sdk.blocks import BlockRef
 from mlflowlang.sdk.options import Options
 from mlflowlang.sdk.registry import Registry
+from mlflowlang.syntax import nodes
 from mlflowlang.syntax.nodes import Entry
 
 M = TypeVar("M", bound=Options)
+
+
+@dataclass(frozen=True)
+class OperatorCall(Pending):
+    """An operator as a value. It is validated when it reaches an option, which gives its kind."""
+
+    call: nodes.Call
+    arguments: list[Any]
+    options: dict[str, Any]
+
+    def __str__(self) -> str:
+        named = [f"{key} = {show(value)}" for key, value in self.options.items()]
+        return f"{self.call.callee.name}({', '.join([*map(show, self.arguments), *named])})"
+
+    def is_ready(self) -> bool:
+        return is_known(self.arguments) and is_known(self.options)
+
+    def entries(self, operator: type[Options]) -> list[Entry]:
+        keys = positional_keys(operator)
+        unnamed = zip(keys, self.call.arguments, strict=False)
+        return [*(Entry(key, node.span, node) for key, node in unnamed), *self.call.entries]
 
 
 class Validation:
@@ -38,7 +63,7 @@ class Validation:
 
     def validate(self, options: type[M], values: Mapping[str, Any]) -> M | None:
         """The model, if every option is known and right."""
-        shapes = shapes_of(options)
+        shapes = option_types(options)
         self.given = {k: self._convert(v, shapes.get(k, ANY), (k,)) for k, v in values.items()}
         try:
             model = options.model_validate(self.given)
@@ -55,7 +80,7 @@ class Validation:
         return None if self.unusable else model
 
     def partial(self, options: type[M]) -> M | None:
-        """The model of the usable options. Reading any other raises `AttributeError`."""
+        """The model of the usable options. Reading any other raises `Unavailable`."""
         try:
             model = options.model_validate(
                 {k: v for k, v in self.given.items() if k not in self.unusable}
@@ -63,7 +88,7 @@ class Validation:
         except ValidationError:
             return None
         # An unknown option may be any of those that were not given, misspelt.
-        misspelt = not self.unusable <= shapes_of(options).keys()
+        misspelt = not self.unusable <= option_types(options).keys()
         for name, field in options.model_fields.items():
             key = field.alias or name
             if key in self.unusable or (misspelt and key not in self.given):
@@ -72,10 +97,12 @@ class Validation:
 
     def add(self, problem: Problem) -> None:
         self.unusable.update(problem.at[:1])
-        span = locate(self.layers, problem.at, problem.on_key)
-        self.problems.append(problem.located(span or self.span))
+        span = locate(self.layers, problem.at, problem.on_key, self.span)
+        self.problems.append(
+            problem.located(span, "unknown-option" if problem.on_key else "option")
+        )
 
-    def _convert(self, value: Any, shape: Shape, path: OptionPath) -> Any:
+    def _convert(self, value: Any, shape: OptionType, path: OptionPath) -> Any:
         try:
             converted = self._converted(value, shape, path)
         except Problem as problem:
@@ -86,7 +113,7 @@ class Validation:
             self.unusable.add(path[0])
         return converted
 
-    def _converted(self, value: Any, shape: Shape, path: OptionPath) -> Any:
+    def _converted(self, value: Any, shape: OptionType, path: OptionPath) -> Any:
         if isinstance(value, np.ndarray) and not shape.array:
             if value.dtype != object and not (shape.items and shape.items.whole):
                 return to_python(value)
@@ -109,6 +136,10 @@ class Validation:
             case BlockRef() if shape.table:
                 return value.as_table()
             case BlockRef() if not value.is_ready():
+                return UNKNOWN
+            case Formula() if any(
+                isinstance(t, Constant) and t.value is UNKNOWN for t in mentions(value.term)
+            ):
                 return UNKNOWN
             case str() if shape.operator and shape.named_by_text:
                 return self.registry.require(shape.operator, value)()
@@ -143,14 +174,3 @@ class Validation:
 def _is_huge(number: float) -> bool:
     """Too large for the 64 bits that blocks count in."""
     return abs(number) > WHOLE_NUMBER_OPTION
-
-
-def is_known(value: Any) -> bool:
-    """Whether nothing in a value waits for a result."""
-    if isinstance(value, OperatorCall):
-        return is_known(value.arguments) and is_known(value.options)
-    if isinstance(value, dict):
-        return all(map(is_known, value.values()))
-    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
-        return all(map(is_known, value))
-    return value.is_ready() if isinstance(value, BlockRef) else value is not UNKNOWN

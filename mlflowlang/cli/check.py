@@ -18,7 +18,7 @@ from mlflowlang.cli import common
 def command(files: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Report every problem that can be found without running."""
     from mlflowlang.diagnostics import counted
-    from mlflowlang.engine.session import check
+    from mlflowlang.engine.execution import check
 
     with common.reporting_problems():
         found = [d for file in files for d in common.on_file(check, file, **options).diagnostics]

@@ -1,5 +1,6 @@
 """Options and error handling that several commands share."""
 
+import io
 import json
 import os
 import sys
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from mlflowlang.diagnostics import Diagnostic, Problem
     from mlflowlang.engine.request import Request
     from mlflowlang.engine.run import Run
+    from mlflowlang.sdk.blocks import Result
 
 INVALID, INTERRUPTED = 2, 130
 
@@ -40,6 +42,7 @@ def _size(context: click.Context, option: click.Parameter, given: str | None) ->
 
 
 path_type = click.Path(path_type=Path)
+"""The Click type of an argument that is a `Path`."""
 plugin_option = click.option(
     "--plugin",
     "plugins",
@@ -48,6 +51,7 @@ plugin_option = click.option(
     metavar="FILE.py",
     help="Load a plugin file.",
 )
+"""Adds `--plugin` to a command."""
 set_option = click.option(
     "--set",
     "settings",
@@ -56,6 +60,7 @@ set_option = click.option(
     metavar="NAME=VALUE",
     help="Give a param a value.",
 )
+"""Adds `--set` to a command."""
 memory_option = click.option(
     "--max-memory",
     callback=_size,
@@ -99,11 +104,41 @@ def on_file(action: "Callable[[Request], Run]", file: Path, **options: Any) -> "
     return action(Request(source, file.parent.absolute(), **options))
 
 
+def run_block(file: Path, name: str, type: str, noun: str, **options: Any) -> "Result":
+    """Run one block of a workflow, which must be of this type. `noun` is what messages call it."""
+    from mlflowlang.diagnostics import Problem, WorkflowError, suggest
+    from mlflowlang.engine.execution import execute
+    from mlflowlang.syntax.parser import parse_workflow
+
+    def run_it(request: "Request") -> "Run":
+        workflow = parse_workflow(request.source)
+        known = [s.name.name for s in workflow.statements if s.type and s.type.name == type]
+        if name not in known and not workflow.problems:
+            raise Problem(f'"{file}" has no {noun} `{name}`', suggest(name, known))
+        return execute(request)
+
+    run = on_file(run_it, file, only=[name], **options)
+    if any(found.severity == "error" for found in run.diagnostics):
+        raise WorkflowError(run.diagnostics)
+    print_diagnostics(run.diagnostics)
+    return next(section.result for section in run.sections if section.name == name)
+
+
+def print_csv(frame: Any) -> None:
+    """Print a polars frame as CSV that is safe to open in a spreadsheet."""
+    from mlflowlang.tables.writing import write_csv
+
+    # Written by Python, a closed pipe is an error that Click ends quietly on.
+    write_csv(frame, text := io.BytesIO())
+    sys.stdout.buffer.write(text.getbuffer())
+
+
 def print_json(document: Any) -> None:
     click.echo(json.dumps(document, indent=1, allow_nan=False))
 
 
 def print_diagnostics(diagnostics: "Iterable[Diagnostic]") -> None:
+    """Print errors and warnings to standard error, each with its line."""
     for diagnostic in diagnostics:
         severity, _, rest = str(diagnostic).partition(":")
         colour = "red" if diagnostic.severity == "error" else "yellow"
@@ -116,12 +151,12 @@ def print_diagnostics(diagnostics: "Iterable[Diagnostic]") -> None:
 @contextmanager
 def reporting_problems() -> Iterator[None]:
     """For a command that is not a run: a problem ends it with a message and status 2."""
-    from mlflowlang.diagnostics import Diagnostic, Problem, WorkflowError
+    from mlflowlang.diagnostics import Problem, WorkflowError
 
     try:
         yield
     except Problem as problem:
-        print_diagnostics([Diagnostic("error", problem.message, problem.hint)])
+        print_diagnostics([problem.diagnostic()])
         sys.exit(INVALID)
     except WorkflowError as error:
         print_diagnostics(error.diagnostics)

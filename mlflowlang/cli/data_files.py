@@ -1,7 +1,7 @@
 """Data files that are named on the command line, where no `dataset` says how to read them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,6 @@ import click
 from mlflowlang.cli import common
 
 if TYPE_CHECKING:
-    from mlflowlang.sdk.registry import Registry
     from mlflowlang.tables.options import Reading
     from mlflowlang.tables.table import Table
 
@@ -34,14 +33,17 @@ read_option = click.option(
     metavar="OPTION=VALUE",
     help=f"Say how to read the file, as in a dataset: {', '.join(_VALUES)}.",
 )
+"""Adds `--read` to a command, for `read_data`."""
 
 
 def read_data(
-    path: Path, reading: "Reading", given: Mapping[str, str], registry: "Registry"
+    path: Path, reading: "Reading", given: Mapping[str, str], plugins: Sequence[str]
 ) -> "Table":
+    """Read a file, with the options that `read_option` gave laid over those of `reading`."""
     from dataclasses import replace
 
     from mlflowlang.diagnostics import Problem, printable, suggest
+    from mlflowlang.sdk.loading import load_registry
     from mlflowlang.tables.columns import cell_text
     from mlflowlang.tables.questions import Question
     from mlflowlang.tables.reading import read_file
@@ -53,7 +55,7 @@ def read_data(
             raise Problem(f'--read {name} cannot be "{text}"', "`mlw doc dataset` describes it")
     reading = replace(reading, **{name: _typed(name, text) for name, text in given.items()})
     try:
-        loaded = read_file(path, reading, registry.readers())
+        loaded = read_file(path, reading, load_registry(plugins).readers())
     except Question as question:
         if answers := {name: v for name, v in question.options.items() if name in _VALUES}:
             flags = (f"--read {name}={cell_text(value)}" for name, value in answers.items())

@@ -6,6 +6,12 @@ import click
 
 from mlflowlang.cli import common
 
+_HOOKS = {
+    "mlw_event": "listens to events",
+    "mlw_draw": "draws reports",
+    "mlw_commands": "adds commands",
+}
+
 
 @click.command("plugins")
 @common.plugin_option
@@ -22,8 +28,7 @@ def command(plugins: tuple[str, ...]) -> None:
             if any(claim.plugin is plugin for claim in claims):
                 provided.setdefault(kind, []).append(name + " (contested)" * (len(claims) > 1))
         lines = [f"{kind}: {', '.join(names)}" for kind, names in provided.items()]
-        lines += ["listens to events"] if plugin.listener else []
-        lines += ["draws reports"] if plugin.draw else []
+        lines += [words for hook, words in _HOOKS.items() if plugin.implements(hook)]
         lines += [printable(f"failed to load: {plugin.failure}")] if plugin.failure else []
         for line in lines:
             click.echo(textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    "))

@@ -1,8 +1,6 @@
 """`mlw predict`."""
 
-import io
 import shlex
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -49,13 +47,12 @@ def command(
     from mlflowlang.sdk.deriving import declared
     from mlflowlang.sdk.loading import load_registry
     from mlflowlang.sdk.preparing import UnclearColumn
-    from mlflowlang.tables.writing import write_csv
 
     with common.reporting_problems():
         registry = load_registry(plugins)
         params = {name: partial(typed_param, name, text) for name, text in settings.items()}
         fitted = stored.load(model, "model", registry, params)
-        table = read_data(data, fitted.reading(), read, registry).labelled(data.name)
+        table = read_data(data, fitted.reading(), read, plugins).labelled(data.name)
         table = declared(with_file_lineage(table, data), raw=raw, already_derived=already_derived)
         try:
             rows = fitted.rows_of(table)
@@ -64,7 +61,4 @@ def command(
             unclear.hint = unclear.choice(f"--already-derived {name}", f"--raw {name}")
             raise
         common.print_diagnostics(Diagnostic("warning", d) for d in fitted.doubts(rows, table))
-        predicted = fitted.predicted_table(table, rows)
-        # Written by Python, a closed pipe is an error that Click ends quietly on.
-        write_csv(predicted.frame, text := io.BytesIO())
-        sys.stdout.buffer.write(text.getbuffer())
+        common.print_csv(fitted.predicted_table(table, rows).frame)

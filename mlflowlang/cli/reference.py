@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from mlflowlang.checking.shapes import alternatives, positional_keys, shapes_of
+from mlflowlang.checking.option_types import alternatives, option_types, positional_keys
+from mlflowlang.cli import api_reference
 from mlflowlang.diagnostics import Problem, did_you_mean
-from mlflowlang.expressions.compiler import usage
 from mlflowlang.expressions.values import show
 from mlflowlang.sdk.blocks import Block
 from mlflowlang.sdk.options import Operator, Options
@@ -31,16 +31,21 @@ def contents(registry: Registry) -> str:
     lines = [
         f"- **{kind}**: {', '.join(sorted(registry.names(kind)))}" for kind in _kinds(registry)
     ]
-    return "\n".join([*lines, "", "Run `mlw doc NAME` for any of them."])
+    return "\n".join(
+        [*lines, "", "Run `mlw doc NAME` for any of them, or for a name of the Python API."]
+    )
 
 
 def entries(registry: Registry, name: str) -> str:
     """A name may be both, say, a mutation and a measure."""
     kinds = [kind for kind in _kinds(registry) if (kind, name) in registry.claims]
-    if not kinds:
-        hint = did_you_mean(name, [known for _, known in registry.claims]) or "`mlw doc` lists all"
+    found = [_entry(kind, name, registry.find(kind, name)) for kind in kinds]
+    if not (found := found + api_reference.entries(name)):
+        known = [key for _, key in registry.claims]
+        known += [key.rpartition(".")[2] for key in api_reference.public_names()]
+        hint = did_you_mean(name, known) or "`mlw doc` lists all"
         raise Problem(f"nothing is called `{name}`", hint)
-    return "\n\n".join(_entry(kind, name, registry.find(kind, name)) for kind in kinds)
+    return "\n\n".join(found)
 
 
 def whole(registry: Registry) -> str:
@@ -59,7 +64,7 @@ def _kinds(registry: Registry) -> list[str]:
 
 def _entry(kind: str, name: str, item: Any) -> str:
     if kind == FUNCTION:
-        return f"### `{usage(item)}`\n\n{inspect.getdoc(item.call) or ''}".strip()
+        return f"### `{item.usage}`\n\n{inspect.getdoc(item.call) or ''}".strip()
     title = name if kind == BLOCK else f"{name}({', '.join(positional_keys(item))})"
     parts = [f"### {kind} `{title}`", inspect.cleandoc(item.__doc__ or "")]
     if options := list(_option_rows(item)):
@@ -81,7 +86,7 @@ def _option_rows(options: type[Options], prefix: str = "") -> Iterator[str]:
             continue
         takes = f"{_type(field.annotation)} {_bounds(field)}".strip()
         yield f"| `{prefix}{key}` | {takes} | {_default(field)} | {field.description or ''} |"
-        if nested := shapes_of(options)[key].options:
+        if nested := option_types(options)[key].options:
             yield from _option_rows(nested, f"{prefix}{key}.")
 
 

@@ -40,7 +40,7 @@ def command(
     """Run a workflow and print a summary."""
     with common.reporting_problems():
         from mlflowlang.cli.progress import progress_display
-        from mlflowlang.engine.session import execute
+        from mlflowlang.engine.execution import execute
 
         with progress_display(quiet) as display:
             folder = out or Path("runs", file.stem)
@@ -54,6 +54,6 @@ def command(
 
         print_summary(run, quiet)
         common.print_diagnostics(run.diagnostics)
-    for cause in run.session.plan.causes if debug and run.session else []:
+    for cause in run.session.diagnostics.causes if debug and run.session else []:
         traceback.print_exception(cause)
     sys.exit(run.status)

@@ -9,9 +9,10 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from mlflowlang.diagnostics import counted, printable
-from mlflowlang.engine.display import brief, duration, views_of
+from mlflowlang.engine.display import brief, duration
 from mlflowlang.engine.output import REPORT
-from mlflowlang.engine.run import Run, Section, Status
+from mlflowlang.engine.reporting import Section
+from mlflowlang.engine.run import Run, Status
 from mlflowlang.sdk.views import Facts, Lines, Listing, View
 
 _WIDTH_WHEN_PIPED = 120
@@ -72,7 +73,7 @@ def _print_section(console: Console, section: Section, explain: bool) -> None:
     for note in outcome.notes:
         _print_indented(console, _text(note, "dim"))
     views = section.summary()
-    views += views_of(section.block.explanation, section.result) if explain else []
+    views += section.explanation(explain) if explain else []
     for view in views:
         print_view(console, view)
     console.print()

@@ -9,10 +9,9 @@ from typing import Any
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.engine.keys import SOFTWARE, Key, digest
-from mlflowlang.engine.outcome import Outcome
 from mlflowlang.limits import size_setting
 from mlflowlang.sdk import stored
-from mlflowlang.sdk.blocks import Result
+from mlflowlang.sdk.blocks import Outcome, Result
 from mlflowlang.sdk.registry import Registry
 
 _KIND = "cache entry"

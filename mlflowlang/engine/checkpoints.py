@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from mlflowlang.checking.node import Node
+from mlflowlang.checking.evaluation import Evaluation
+from mlflowlang.checking.instance import Instance
 from mlflowlang.diagnostics import Problem
 from mlflowlang.engine import disk
 from mlflowlang.engine.history import beside
@@ -31,14 +32,15 @@ class Checkpoints:
     with a digest of its run's identity, and ends with a block's key or, for the identity, "run".
     """
 
-    def __init__(self, output: Path, request: Request, keys: Keys, data: list[Node]) -> None:
+    def __init__(self, output: Path, request: Request, keys: Keys, evaluation: Evaluation) -> None:
         self.output = output
         self.folder = beside(output, "checkpoints")
         self.keys = keys
-        self.plan = keys.plan
+        self._params = evaluation.params
+        self._warn = evaluation.environment.diagnostics.warn
         self.resuming = request.resume
         self._request = request
-        self._data = data
+        self._data = evaluation.blocks()
         self._has_saved = False
         """Until this run has a state to save, it leaves those of earlier ones alone."""
         self._used: set[Path] = set()
@@ -48,7 +50,7 @@ class Checkpoints:
     @cached_property
     def _identity(self) -> dict[str, str]:
         request, keys = self._request, self.keys
-        given = {name: self.plan.params[name] for name in sorted(self.plan.params)}
+        given = {name: self._params[name] for name in sorted(self._params)}
         return {
             "the workflow": digest(request.source.text, request.explain),
             "a param": keys.of_value(given),
@@ -73,7 +75,7 @@ class Checkpoints:
             self._write(self._path(name), state)
         except (OSError, Problem) as error:
             cause = getattr(error, "strerror", None) or error
-            self.plan.report(Problem(f"cannot write a checkpoint: {cause}"), "warning")
+            self._warn(Problem(f"cannot write a checkpoint: {cause}"))
 
     def finish(self) -> None:
         """Remove the states of the blocks that this run has finished, and no others."""
@@ -113,15 +115,15 @@ class Checkpoints:
         if not path.exists():
             return None
         try:
-            return stored.load(path, _KIND, self.plan.registry)
+            return stored.load(path, _KIND, self.keys.registry)
         except Problem:
-            self.plan.report(Problem("a checkpoint is damaged, so its block restarts"), "warning")
+            self._warn(Problem("a checkpoint is damaged, so its block restarts"))
             return None
 
     def _write(self, path: Path, content: Any) -> None:
         """The new state is safely on disk before it replaces the old one."""
         draft = path.with_name(f".{path.name}")
-        stored.save(draft, _KIND, content, self.plan.registry)
+        stored.save(draft, _KIND, content, self.keys.registry)
         disk.sync(draft)
         os.replace(draft, path)
         disk.sync(self.folder)
@@ -135,7 +137,7 @@ class Checkpoints:
                     hint = "undo the change, or run without --resume to start again"
                     raise Problem(message, hint)
         message = "there is no checkpoint to resume from, so this run starts at the beginning"
-        self.plan.report(Problem(message), "warning")
+        self._warn(Problem(message))
 
 
 def _remove(paths: Iterable[Path]) -> None:
@@ -147,7 +149,7 @@ def _remove(paths: Iterable[Path]) -> None:
 class BlockCheckpoint:
     """One block's side of `Context.checkpoint` and `Context.resumed`."""
 
-    def __init__(self, checkpoints: Checkpoints | None, node: Node) -> None:
+    def __init__(self, checkpoints: Checkpoints | None, node: Instance) -> None:
         self.checkpoints = checkpoints
         self.node = node
         self.from_worker: Any = None

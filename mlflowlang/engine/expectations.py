@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from mlflowlang.checking.plan import Plan
+from mlflowlang.checking.evaluation import Evaluation
 from mlflowlang.diagnostics import Problem, Unavailable
 from mlflowlang.engine.display import brief
-from mlflowlang.expressions.compiler import Compiler
-from mlflowlang.expressions.scope import TOP, Scope, Step
+from mlflowlang.expressions.evaluator import Evaluator
+from mlflowlang.expressions.functions import OPERATORS
+from mlflowlang.expressions.scope import TOP
+from mlflowlang.expressions.terms import Constant, Term, operator_of
 from mlflowlang.expressions.values import Value, is_true, lift, show
-from mlflowlang.syntax import nodes
 from mlflowlang.syntax.nodes import Expression
 
 _CONNECTIVES = ("and", "or", "not")
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in")
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "near")
 
 
 @dataclass(frozen=True)
@@ -30,34 +31,17 @@ class Expectation:
         return dict(vars(self))
 
 
-class _Recorder(Compiler):
-    """Keeps the value of each part, so that nothing is computed again to explain it."""
-
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
-        self.seen: dict[Expression, Value] = {}
-
-    def compile(self, node: Expression, kind: str | None = None) -> Step:
-        step = super().compile(node, kind)
-
-        def recorded(scope: Scope) -> Value:
-            value = self.seen[node] = step(scope)
-            return value
-
-        return recorded
-
-
-def evaluate_expectation(plan: Plan, node: Expression) -> Expectation:
-    recorder = _Recorder(plan)
+def evaluate_expectation(evaluation: Evaluation, node: Expression) -> Expectation:
+    term, seen = evaluation.term_of(node), dict[Term, Value]()
     try:
-        passed = _passes(recorder.compile(node)(TOP))
-        detail = "; ".join(dict.fromkeys(_observed(plan, node, recorder.seen, passed)))
+        # The value of each part is kept, so that nothing is computed again to explain it.
+        passed = _passes(Evaluator(seen=seen).compile(term)(TOP))
+        detail = "; ".join(dict.fromkeys(_observed(term, seen, passed)))
     except Unavailable:
         passed, detail = False, "a block that it needs has failed"
     except Problem as problem:
         passed, detail = False, problem.message
-    text = " ".join(plan.source[node.span].split())
-    return Expectation(plan.source.line(node.span.start), text, passed, detail)
+    return Expectation(node.span.line, " ".join(node.span.text.split()), passed, detail)
 
 
 def _passes(value: Value) -> bool:
@@ -65,22 +49,16 @@ def _passes(value: Value) -> bool:
     return bool(truth.size and truth.all())
 
 
-def _observed(
-    plan: Plan, node: Expression, seen: dict[Expression, Value], passed: bool
-) -> list[str]:
-    if isinstance(node, nodes.Operation) and node.symbol in _CONNECTIVES:
-        parts = [
-            part
-            for part in node.children
-            if passed or node.symbol != "and" or not _passes(seen[part])
-        ]
-        return [text for part in parts for text in _observed(plan, part, seen, passed)]
-    compares = isinstance(node, nodes.Operation) and node.symbol in _COMPARISONS
-    is_near = isinstance(node, nodes.Call) and node.callee.name == "near"
-    sides = [side for side in (node.children if compares or is_near else [node]) if side.names]
+def _observed(term: Term, seen: dict[Term, Value], passed: bool) -> list[str]:
+    if (symbol := operator_of(term)) in _CONNECTIVES:
+        parts = [part for part in term.args if passed or symbol != "and" or not _passes(seen[part])]
+        return [text for part in parts for text in _observed(part, seen, passed)]
+    sides = [
+        side for side in (term.args if symbol in _COMPARISONS else [term]) if _is_computed(side)
+    ]
     word = brief if passed else show
-    shown = [f"{_short(plan, side)} is {word(seen[side], 6)}" for side in sides if side in seen]
-    value = seen[node]
+    shown = [f"{_short(side)} is {word(seen[side], 6)}" for side in sides if side in seen]
+    value = seen[term]
     if not passed and isinstance(value, np.ndarray) and value.ndim == 1:
         wrong = np.flatnonzero(~is_true(value))
         if not len(value):
@@ -92,6 +70,11 @@ def _observed(
     return shown
 
 
-def _short(plan: Plan, node: Expression) -> str:
-    text = " ".join(plan.source[node.span].split())
+def _is_computed(term: Term) -> bool:
+    """Whether its value says more than its text."""
+    return not all(isinstance(t, Constant) or operator_of(t) in OPERATORS for t in term.walk())
+
+
+def _short(term: Term) -> str:
+    text = " ".join(term.span.text.split())
     return text if len(text) <= 50 else f"...{text[-47:]}"

@@ -2,20 +2,23 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 import mlflowlang
-from mlflowlang.checking.node import Node
-from mlflowlang.checking.plan import Plan
+from mlflowlang.checking.instance import Instance
+from mlflowlang.diagnostics import Unavailable
 from mlflowlang.engine.sources import Code, installed_versions, package_digest, plugin_code
+from mlflowlang.expressions import terms
 from mlflowlang.expressions.formula import Formula
 from mlflowlang.expressions.values import PLAIN_TYPES
 from mlflowlang.sdk.options import Options
-from mlflowlang.sdk.registry import BLOCK, FUNCTION, Plugin
+from mlflowlang.sdk.registry import BLOCK, FUNCTION, Plugin, Registry
 from mlflowlang.tables.table import Table
 
 SOFTWARE = "the software"
@@ -38,17 +41,18 @@ class Key:
 
 
 class Keys:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self._keys: dict[Node, Key] = {}
+    def __init__(self, registry: Registry, seed: int) -> None:
+        self.registry = registry
+        self.seed = seed
+        self._keys: WeakKeyDictionary[Instance, Key] = WeakKeyDictionary()
         # Read now, even by a run without a cache, to be as near as can be to what was imported.
         self._code = {
             plugin.file: plugin_code(plugin.file, is_imported=plugin.is_imported)
-            for plugin in plan.registry.plugins
+            for plugin in registry.plugins
             if plugin.file and not plugin.built_in
         }
 
-    def of_block(self, node: Node) -> Key:
+    def of_block(self, node: Instance) -> Key:
         if node in self._keys:
             return self._keys[node]
         key = self._keys[node] = Key()
@@ -57,15 +61,15 @@ class Keys:
             key.unrepeatable = f"`{node.title}` depends on a store or the clock"
         parts = {f"`{name}`": getattr(block, name) for name in sorted(block.model_fields_set)}
         parts["the seed"] = node.seed
-        parts["the block"] = (node.type, node.title, str(self.plan.base))
+        parts["the block"] = (node.type, node.title, str(node.environment.base))
         key.parts = {label: self._digest(value, key) for label, value in parts.items()}
-        owner = self.plan.registry.owner(BLOCK, node.type)
+        owner = self.registry.owner(BLOCK, node.type)
         key.parts[SOFTWARE] = digest(self.software, self._source(owner, key))
         return key
 
-    def of_result(self, node: Node) -> str:
+    def of_result(self, node: Instance) -> str:
         """The content of a block that prepares data."""
-        result = node.computed
+        result = node.outcome and node.outcome.result
         outputs = [result[name] for name in node.block.outputs if name in result] if result else []
         return self.of_value([result and result.table, outputs])
 
@@ -73,12 +77,12 @@ class Keys:
         return self._digest(value, Key())
 
     def of_plugins(self) -> str:
-        return digest([self._source(plugin, Key()) for plugin in self.plan.registry.plugins])
+        return digest([self._source(plugin, Key()) for plugin in self.registry.plugins])
 
     @cached_property
     def software(self) -> str:
         """The engine's source, every installed version, and the listeners, which can stop work."""
-        listeners = [plugin for plugin in self.plan.registry.plugins if plugin.listener]
+        listeners = [plugin for plugin in self.registry.plugins if plugin.implements("mlw_event")]
         return digest(
             package_digest(mlflowlang.__file__),
             installed_versions(),
@@ -109,7 +113,7 @@ class Keys:
             case Table():
                 rows = value.remember("digest", lambda: self._rows_digest(value))
                 return digest(rows, value.label, self._digest(vars(value.recipe), key))
-            case Node():
+            case Instance():
                 if not value.is_ready():
                     return "invalid"
                 other = self.of_block(value)
@@ -119,7 +123,7 @@ class Keys:
                 return digest(value.text, list(self._meanings(value, key)))
             case Options():
                 given = {name: getattr(value, name) for name in sorted(value.model_fields_set)}
-                claims = self.plan.registry.claims.values()
+                claims = self.registry.claims.values()
                 owners = [c.plugin for found in claims for c in found if c.item is type(value)]
                 sources = [self._source(plugin, key) for plugin in owners]
                 return digest(type(value).__qualname__, sources, self._digest(given, key))
@@ -133,15 +137,22 @@ class Keys:
         return digest(list(frame.schema.items()), self.of_value(rows))
 
     def _meanings(self, formula: Formula, key: Key) -> Iterator[Any]:
-        """What each name in a formula stands for."""
-        plan, names = self.plan, formula.uses - formula.local_names
-        yield self._digest(formula.captured, key)
-        for name in sorted(names & plan.values.keys()):
-            yield name, self._digest(plan.values[name], key)
-        for (kind, name), claims in plan.registry.claims.items():
-            if name in names:
-                plugin = claims[0].plugin
+        """What each name and call in a formula stands for."""
+        claims = self.registry.claims
+        for term in terms.mentions(formula.bound()):
+            if isinstance(term, terms.Constant):
+                yield self._digest(term.value, key)
+            elif isinstance(term, terms.Global):
+                with suppress(Unavailable):
+                    yield self._digest(term.binding.value(), key)
+            elif isinstance(term, terms.Construct) and term.provider:
+                owners = [
+                    c[0].plugin for (_, name), c in claims.items() if name == term.provider[1]
+                ]
                 # An unnamed block's seed comes from the run's.
-                yield self._source(plugin, key), kind == BLOCK and plan.seed
-                if kind == FUNCTION and not plugin.installed:
+                yield [self._source(plugin, key) for plugin in owners], self.seed
+            elif isinstance(term, terms.Apply) and terms.calls_python(term):
+                name = term.function.name
+                yield self._source(plugin := claims[FUNCTION, name][0].plugin, key)
+                if not plugin.installed:
                     key.unrepeatable = f"it depends on the Python function `{name}`"

@@ -13,9 +13,11 @@ from mlflowlang.diagnostics import Problem
 from mlflowlang.engine import records
 from mlflowlang.engine.history import beside, history_bounds
 from mlflowlang.engine.provenance import record_of
+from mlflowlang.engine.reporting import Section
 from mlflowlang.engine.request import Request
 from mlflowlang.engine.results import jsonable
-from mlflowlang.engine.run import Run, Section
+from mlflowlang.engine.run import Run
+from mlflowlang.engine.session import Session
 from mlflowlang.engine.swap import Swap
 from mlflowlang.sdk import carried_lineage, stored
 from mlflowlang.sdk.context import Host
@@ -55,7 +57,7 @@ class OutputFolder:
             message = f'cannot write the output folder "{folder.shown}": {error.strerror or error}'
             raise Problem(message, "it was left as it was; choose another with --out") from error
 
-    def publish(self, run: Run) -> None:
+    def publish(self, run: Run, session: Session) -> None:
         for section in run.sections:
             self._write_section(section)
         for name, value in run.values.items():
@@ -66,10 +68,13 @@ class OutputFolder:
         results = json.dumps(run.to_dict(), ensure_ascii=False, indent=1)
         (self.draft / records.RESULTS).write_text(results + "\n", "utf-8")
         assert self._events
+        self.host.bus.unsubscribe(self._log)
         self._events.close()
         names = sorted(file.name for file in self.draft.iterdir())
         hidden = carried_lineage.write_record(self.draft, self._tables)
-        record = record_of(run, self.swap.history.next_number(), self.path)
+        record = record_of(
+            session, run.status.name.lower(), self.swap.history.next_number(), self.path
+        )
         records.write_record(self.draft, record)
         (self.draft / records.MANIFEST).write_text(
             json.dumps([*names, *hidden, records.RECORD]), "utf-8"
@@ -145,10 +150,8 @@ class OutputFolder:
 
     def _write_report(self, run: Run) -> None:
         """A fault in drawing must not cost the user the results."""
-        from mlflowlang.engine.reporting import run_html
-
         try:
-            html = run_html(run, whole_page=True)
+            html = run.html(whole_page=True)
         except Exception as error:
             problem = Problem(f"{REPORT} is not written: {error}", "--debug shows where")
             problem.__cause__ = error
@@ -204,7 +207,7 @@ class OutputFolder:
         except OSError as error:
             message = f"cannot move the last run into the history: {error.strerror or error}"
             hint = f'it is in "{self._as_shown(self.swap.previous)}" until the next run'
-            run.session.plan.report(Problem(message, hint), "warning")
+            run.session.diagnostics.warn(Problem(message, hint))
 
     def _as_shown(self, path: Path) -> Path:
         return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -6,7 +6,7 @@ from mlflowlang.diagnostics import Problem
 from mlflowlang.engine.request import Request
 from mlflowlang.expressions.conversion import from_python
 from mlflowlang.expressions.functions import BUILT_IN
-from mlflowlang.expressions.portable import standalone
+from mlflowlang.expressions.serialization import standalone
 from mlflowlang.expressions.values import PLAIN_TYPES, Value
 from mlflowlang.syntax import nodes
 

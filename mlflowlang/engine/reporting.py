@@ -1,103 +1,74 @@
-"""Describes a run as a `Report`, and has a plugin draw it."""
+"""A block that finished, as the summary and the report show it."""
 
-import os
-import shlex
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mlflowlang.checking.node import Node
+from mlflowlang.checking.instance import Instance
 from mlflowlang.diagnostics import Problem
 from mlflowlang.engine.display import duration, views_of
-from mlflowlang.engine.outcome import Outcome
-from mlflowlang.engine.provenance import file_digests, versions
-from mlflowlang.engine.run import Run, Section
-from mlflowlang.expressions.values import show
+from mlflowlang.sdk.blocks import Block, Outcome, Result
 from mlflowlang.sdk.boundary import decision_boundary
 from mlflowlang.sdk.registry import Registry
-from mlflowlang.sdk.report import Chapter, Origin, Report
-from mlflowlang.sdk.views import Lines
-from mlflowlang.syntax.highlight import highlighted
-
-if TYPE_CHECKING:
-    from mlflowlang.engine.session import Session
+from mlflowlang.sdk.report import Chapter, Report
+from mlflowlang.sdk.views import Lines, Listing, View
 
 
-def run_html(run: Run, whole_page: bool) -> str:
-    session = run.session
-    assert session
-    with session.active():
-        report = Report(
-            Path(run.request.source.file).name,
-            [_chapter(section, run.request.explain) for section in run.sections],
-            run.verdict,
-            run.ok,
-            run.values,
-            [expectation.to_dict() for expectation in run.expectations],
-            run.diagnostics,
-            _origin(run, session) if whole_page else None,
+@dataclass(frozen=True)
+class Section:
+    name: str
+    type: str
+    block: Block
+    outcome: Outcome
+    is_answer: bool = False
+    """Whether it is a table made from what other blocks computed, and so no copy of an input."""
+
+    @property
+    def result(self) -> Result:
+        return self.outcome.result
+
+    @property
+    def unmet(self) -> str | None:
+        return self.result.unmet
+
+    def summary(self) -> list[View]:
+        views, table = views_of(self.block.summary, self.result), self.result.table
+        is_listed = any(isinstance(view, Listing) for view in views)
+        if self.is_answer and table is not None and not is_listed:
+            views.append(Listing(table))
+        return views
+
+    def explanation(self, explain: bool) -> list[View]:
+        is_traced = explain or getattr(self.block, self.block.trace_option, False)
+        return views_of(self.block.explanation, self.result) if is_traced else []
+
+    def chapter(self, explain: bool) -> Chapter:
+        block, result, outcome = self.block, self.result, self.outcome
+        drawn = views_of(block.figures, result) + views_of(
+            partial(decision_boundary, block), result
         )
-    return _drawn(report, session.plan.registry)
+        return Chapter(
+            self.name,
+            self.type,
+            self.summary() + [fault for fault in drawn if isinstance(fault, Lines)],
+            [figure for figure in drawn if not isinstance(figure, Lines)],
+            self.explanation(explain),
+            outcome.notes,
+            outcome.provenance
+            if outcome.cached
+            else duration(outcome.seconds) * bool(outcome.seconds),
+            self.unmet,
+            block.eager and not self.is_answer,
+        )
 
 
-def block_html(node: Node) -> str:
-    section = Section(node.title, node.type, node.block, Outcome(node.result(), 0.0))
-    return _drawn(Report(node.title, [_chapter(section, node.plan.trace)]), node.plan.registry)
+def block_html(block: Instance) -> str:
+    section = Section(block.title, block.type, block.block, Outcome(block.result(), 0.0))
+    report = Report(block.title, [section.chapter(block.environment.explains)])
+    return html_of(report, block.environment.registry)
 
 
-def _drawn(report: Report, registry: Registry) -> str:
-    for plugin in reversed(registry.plugins):
-        if plugin.draw and (html := plugin.draw(report=report)):
-            return html
-    raise Problem("no plugin draws reports", "`mlw plugins` shows what failed to load")
-
-
-def _chapter(section: Section, explain: bool) -> Chapter:
-    block, result = section.block, section.result
-    drawn = views_of(block.figures, result) + views_of(partial(decision_boundary, block), result)
-    is_traced = explain or getattr(block, "trace", False)
-    return Chapter(
-        section.name,
-        section.type,
-        section.summary() + [fault for fault in drawn if isinstance(fault, Lines)],
-        [figure for figure in drawn if not isinstance(figure, Lines)],
-        views_of(block.explanation, result) if is_traced else [],
-        section.outcome.notes,
-        _effort(section.outcome),
-        section.unmet,
-        block.eager and not section.is_answer,
-    )
-
-
-def _effort(outcome: Outcome) -> str:
-    if outcome.cached:
-        return outcome.provenance
-    return duration(outcome.seconds) if outcome.seconds else ""
-
-
-def _origin(run: Run, session: "Session") -> Origin:
-    plan, request = session.plan, run.request
-    statements = {name: plan.statements[name] for name in plan.order()}
-    params = [name for name in run.values if statements[name].keyword == "param"]
-    return Origin(
-        highlighted(request.source.text.rstrip()),
-        {name: s.type.name if s.type else s.keyword for name, s in statements.items()},
-        {name: sorted(plan.references.get(name, ())) for name in statements},
-        _command(run),
-        {"seed": str(run.seed)} | {name: show(run.values[name]) for name in params},
-        versions(plan.registry),
-        file_digests(session.host),
-    )
-
-
-def _command(run: Run) -> str:
-    """Empty if Python code supplied something that a command cannot."""
-    request = run.request
-    files = [Path(given).name for given in request.plugins if isinstance(given, str | os.PathLike)]
-    if request.params or request.data or request.functions or len(files) < len(request.plugins):
-        return ""
-    words = ["mlw", "run", Path(request.source.file).name, "--seed", str(run.seed)]
-    settings = [f"{name}={value}" for name, value in request.settings.items()]
-    for option, values in [("--set", settings), ("--only", request.only), ("--plugin", files)]:
-        words += [word for value in values for word in (option, value)]
-    return shlex.join([*words, *["--explain"] * request.explain, "--report"])
+def html_of(report: Report, registry: Registry) -> str:
+    html: str | None = registry.hooks.hook.mlw_draw(report=report)
+    if not html:
+        raise Problem("no plugin draws reports", "`mlw plugins` shows what failed to load")
+    return html

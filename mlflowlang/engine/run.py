@@ -1,12 +1,10 @@
 """A finished run, as embedders and views see it."""
 
 import enum
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from mlflowlang.checking.node import Node
 from mlflowlang.diagnostics import (
     Diagnostic,
     Problem,
@@ -16,17 +14,16 @@ from mlflowlang.diagnostics import (
     refuse_after_fork,
     suggest,
 )
-from mlflowlang.engine.display import duration, views_of
+from mlflowlang.engine.display import duration
+from mlflowlang.engine.embedding import embedded
 from mlflowlang.engine.expectations import Expectation
-from mlflowlang.engine.outcome import Outcome
+from mlflowlang.engine.provenance import origin_of
+from mlflowlang.engine.reporting import Section, html_of
 from mlflowlang.engine.request import Request
-from mlflowlang.engine.results import embedded, jsonable, result_json
+from mlflowlang.engine.results import jsonable, result_json
+from mlflowlang.engine.session import Session
 from mlflowlang.expressions.values import Value
-from mlflowlang.sdk.blocks import Block, Result
-from mlflowlang.sdk.views import Listing, View
-
-if TYPE_CHECKING:
-    from mlflowlang.engine.session import Session
+from mlflowlang.sdk.report import Report
 
 
 class Status(enum.IntEnum):
@@ -48,37 +45,10 @@ _VERDICTS = {
 }
 
 
-@dataclass(frozen=True)
-class Section:
-    """A block that finished, for the summary and the report."""
-
-    name: str
-    type: str
-    block: Block
-    outcome: Outcome
-    is_answer: bool = False
-    """Whether it is a table made from what other blocks computed, and so no copy of an input."""
-
-    def summary(self) -> list[View]:
-        views, table = views_of(self.block.summary, self.result), self.result.table
-        is_listed = any(isinstance(view, Listing) for view in views)
-        if self.is_answer and table is not None and not is_listed:
-            views.append(Listing(table))
-        return views
-
-    @property
-    def result(self) -> Result:
-        return self.outcome.result
-
-    @property
-    def unmet(self) -> str | None:
-        return self.result.unmet
-
-
 class Run:
     """`run["name"]` gives a value, a table as a polars frame, or a block's outputs."""
 
-    def __init__(self, request: Request, session: "Session | None") -> None:
+    def __init__(self, request: Request, session: Session | None) -> None:
         self.request = request
         self.session = session
         self.status = Status.INVALID
@@ -92,14 +62,10 @@ class Run:
         """If this run is not complete, where the workflow's last complete run now is."""
         self._refusal: list[Diagnostic] = []
 
-    def __del__(self) -> None:
-        if self.session:
-            self.session.release()
-
     @classmethod
     def refused(cls, request: Request, problem: Problem) -> Self:
         run = cls(request, None)
-        run._refusal = [request.source.diagnose(problem)]
+        run._refusal = [problem.diagnostic(request.source.file)]
         return run
 
     def ended(self, status: Status) -> Self:
@@ -108,7 +74,7 @@ class Run:
 
     def fail(self, problem: Problem) -> None:
         assert self.session
-        self.session.plan.report(problem)
+        self.session.diagnostics.report(problem)
         self.status = Status.FAILED if self.names else Status.INVALID
 
     @property
@@ -126,46 +92,45 @@ class Run:
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
-        return self.session.plan.diagnostics if self.session else self._refusal
+        return self.session.diagnostics.sorted() if self.session else self._refusal
 
     @cached_property
     def values(self) -> dict[str, Value]:
         """The params and lets that were computed."""
         if not self.session:
             return {}
-        plan = self.session.plan
-        names = [name for name in self.names if plan.statements[name].type is None]
-        return {name: plan.values[name] for name in names if name in plan.values}
+        cells = [self.session.evaluation.cells[name] for name in self.names]
+        return {cell.name: cell.known for cell in cells if cell.is_known and not cell.block_type}
 
     @cached_property
     def sections(self) -> list[Section]:
         if not self.session:
             return []
-        plan, outcomes = self.session.plan, self.session.computer.outcomes
-        nodes = [plan.values[name] for name in self.names if name in outcomes]
-        prepared, after_blocks = set(self.session.computer.prepared), plan.users_of_blocks()
-
-        def is_answer(node: Node) -> bool:
-            is_assembled = node.title in after_blocks and not node.block.writes_table()
-            return node.block.eager and (node not in prepared or is_assembled)
-
-        return [Section(n.title, n.type, n.block, outcomes[n.title], is_answer(n)) for n in nodes]
+        done = {block.title: block for block in self.session.evaluation.blocks()}
+        after_blocks, sections = self.session.module.users_of_blocks(), []
+        for name in filter(done.__contains__, self.names):
+            block, outcome = done[name].block, done[name].outcome
+            assert outcome
+            is_assembled = name in after_blocks and not block.writes_table()
+            is_answer = block.eager and (is_assembled or not outcome.was_in_check)
+            sections.append(Section(name, done[name].type, block, outcome, is_answer))
+        return sections
 
     def __contains__(self, name: str) -> bool:
-        return self.session is not None and name in self.session.plan.statements
+        return self.session is not None and name in self.session.module.statements
 
     @as_workflow_error()
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
             raise TypeError(f"a run is indexed by a name, not by {type(name).__name__}")
         if self.session is None or name not in self:
-            known = self.session.plan.statements if self.session else []
+            known = self.session.module.statements if self.session else []
             raise KeyError(f"nothing is called {name!r}; {suggest(name, known)}")
         try:
-            if name not in self.session.plan.values:
+            if not self.session.evaluation.cells[name].is_known:
                 refuse_after_fork(f"computing `{name}`")
             with self.session.active():
-                return embedded(self.session.plan.value(name))
+                return embedded(self.session.evaluation.value(name))
         except Unavailable:
             raise WorkflowError(self.diagnostics, self) from None
 
@@ -188,7 +153,22 @@ class Run:
         return f"<Run of {self.request.source.file}: {state}; {', '.join(self.names)}>"
 
     def _repr_html_(self) -> str | None:
-        from mlflowlang.engine.reporting import run_html
-
         refuse_after_fork("drawing a run")
-        return run_html(self, whole_page=False) if self.session else None
+        return self.html(whole_page=False) if self.session else None
+
+    def html(self, whole_page: bool) -> str:
+        """The report: as a file of its own, or for a notebook's cell."""
+        session, request = self.session, self.request
+        assert session
+        with session.active():
+            report = Report(
+                Path(request.source.file).name,
+                [section.chapter(request.explain) for section in self.sections],
+                self.verdict,
+                self.ok,
+                self.values,
+                [expectation.to_dict() for expectation in self.expectations],
+                self.diagnostics,
+                origin_of(session, self.values) if whole_page else None,
+            )
+        return html_of(report, session.registry)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from mlflowlang.expressions.values import Value, as_objects, element, list_of
-from mlflowlang.tables.columns import LOGIC, to_array
+from mlflowlang.tables.columns import to_array
 from mlflowlang.tables.table import Table
 
 
@@ -20,7 +20,7 @@ def from_python(value: Any) -> Value:
         if array.dtype.kind in "OUT":
             return from_python(array.tolist())
         wide = {"i": np.int64, "u": np.int64, "f": np.float64}.get(array.dtype.kind)
-        if wide and array.dtype != LOGIC:
+        if wide:
             array = array.astype(wide, copy=False)
         return element(array[None], 0)
     if isinstance(value, float):

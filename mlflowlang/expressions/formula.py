@@ -1,19 +1,20 @@
 """An option that its block evaluates later, for many individuals or rows at once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mlflowlang.diagnostics import Problem, Unavailable
-from mlflowlang.expressions import operators, values
-from mlflowlang.expressions.compiler import Compiler, Environment
+from mlflowlang.diagnostics import Problem, Span, Unavailable, checking
+from mlflowlang.expressions import operators, terms, values
+from mlflowlang.expressions.evaluator import Evaluator
 from mlflowlang.expressions.functions.definition import flatten
-from mlflowlang.expressions.scope import Scope, Step, gather
+from mlflowlang.expressions.passes import binding, folding, lineage, types, violation
+from mlflowlang.expressions.scope import Compiled, Scope, gather
+from mlflowlang.expressions.terms import Term
 from mlflowlang.expressions.values import UNKNOWN, Batch, BatchTooLarge, Value
-from mlflowlang.expressions.violation import TOTAL, compile_violation
-from mlflowlang.syntax import nodes
 from mlflowlang.tables.columns import Array
 
 Names = Mapping[str, Value]
@@ -29,69 +30,72 @@ class Formula:
     given, an item whose block or Python call fails is noted there and gets a missing value.
     """
 
-    def __init__(self, node: nodes.Expression, environment: Environment, captured: Names) -> None:
-        self.node = node
-        self.environment = environment
-        self.captured = {name: value for name, value in captured.items() if name in node.names}
-        """The names of an enclosing formula, as when a GA puts a gene in a variant's formula."""
-        self.local_names: set[str] = set()
-        """Every extra name that its block has put in scope."""
-        self.compiled: dict[tuple[Any, ...], tuple[Step, Compiler]] = {}
+    def __init__(self, term: Term, fixed: Names, hint: binding.Hinter | None = None) -> None:
+        self.term = term
+        self.fixed = fixed
+        """Names with one value, as when a GA puts a gene in the formula of a variant."""
+        self.hint = hint
+        self.supplied: set[str] = set()
+        """Those of its names that its block has put in scope."""
+        self._bound: dict[frozenset[str], Term] = {}
+        self._compiled: dict[tuple[Any, ...], Compiled] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
+        term = binding.bound(self.term, self.supplied | self.term.free - self.fixed.keys(), {})
         return (
             Formula,
-            (self.node, self.environment, self.captured),
-            {"local_names": self.local_names},
+            (term if self.supplied else self.term, self.fixed),
+            {"supplied": self.supplied},
         )
 
     def __str__(self) -> str:
         return self.text
 
     @property
-    def text(self) -> str:
-        return self.environment.source[self.node.span]
+    def span(self) -> Span:
+        return self.term.span
 
     @property
+    def text(self) -> str:
+        return self.span.text
+
+    @cached_property
     def uses(self) -> frozenset[str]:
-        """Every name written in it."""
-        return self.node.names
+        """Every name written in it, other than those of functions."""
+        return binding.names_in(self.term)
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether it calls a block or a Python function for each item."""
+        return any(
+            part.varies and (isinstance(part, terms.Construct) or terms.calls_python(part))
+            for part in self.bound().walk()
+        )
 
     def fields_of(self, name: str) -> set[str] | None:
         """The fields that it reads from a record such as `row`; None if it may read any."""
-        fields, mentions = [], 0
-        for node in self.node.walk():
-            match node:
-                case nodes.Name() if node.name == name:
-                    mentions += 1
-                case nodes.Field(owner=nodes.Name() as owner) if owner.name == name:
-                    fields.append(node.name)
-                case nodes.Index(children=(nodes.Name() as owner, nodes.Literal(value=str(key)))):
-                    fields += [key] if owner.name == name else []
-        return set(fields) if len(fields) == mentions else None
+        fields, is_all = lineage.fields_read(self.term, name)
+        return fields if is_all else None
 
-    def named_fields(self, name: str) -> set[str]:
-        """The fields that it names of a record, or of some rows of a table, of this name."""
-        fields = set()
-        for node in self.node.walk():
-            match node:
-                case (
-                    nodes.Field(owner=owner, name=key)
-                    | nodes.Index(children=(owner, nodes.Literal(value=str(key))))
-                ):
-                    while isinstance(owner, nodes.Index):
-                        owner = owner.children[0]
-                    fields |= (
-                        {key} if isinstance(owner, nodes.Name) and owner.name == name else set()
-                    )
-        return fields
+    @property
+    def symbol(self) -> str | None:
+        """The operator at its top, such as "or", "not" or "<", if there is one."""
+        symbol = terms.operator_of(self.term)
+        return "-" if symbol == "negative" else symbol if symbol in operators.SYMBOLS else None
 
-    @cached_property
-    def signature(self) -> str:
-        """Equal for formulas that compute the same thing in the same way."""
-        from mlflowlang.expressions.portable import signature
+    @property
+    def bare_name(self) -> str | None:
+        """The name, if it is nothing but a name."""
+        return self.term.name if isinstance(self.term, terms.Local | terms.Global) else None
 
-        return signature(self)
+    @property
+    def source_name(self) -> str:
+        """The name whose elements it only picks or reorders; "" if it computes anything."""
+        return types.source_name(self.term) or ""
+
+    def operands(self) -> "list[Formula]":
+        """What `symbol` applies to."""
+        return [self._with(arg) for arg in self.term.args] if self.symbol else []
 
     def conjuncts(self) -> "list[Formula]":
         """The conditions that `and` joins at its top; itself, if there is no `and`."""
@@ -99,33 +103,37 @@ class Formula:
             return [self]
         return [part for side in self.operands() for part in side.conjuncts()]
 
-    @property
-    def symbol(self) -> str | None:
-        """The operator at its top, such as "or", "not" or "<", if there is one."""
-        return self.node.symbol if isinstance(self.node, nodes.Operation) else None
+    def inlined(self, definitions: "Mapping[str, Formula]") -> "Formula":
+        """This condition, with each named condition in it written out."""
+        own = {name: formula.term for name, formula in definitions.items()}
+        fixed = {name: value for f in definitions.values() for name, value in f.fixed.items()}
+        return Formula(violation.inlined(self.term, own), {**fixed, **self.fixed}, self.hint)
 
-    @property
-    def bare_name(self) -> str | None:
-        """The name, if it is nothing but a name."""
-        return self.node.name if isinstance(self.node, nodes.Name) else None
+    def given(self, **fixed: Value) -> "Formula":
+        """This formula, with values for those of these names that the workflow does not define."""
+        own = {name: value for name, value in fixed.items() if name in self.term.free}
+        return Formula(self.term, {**self.fixed, **own}, self.hint) if own else self
 
-    def operands(self) -> "list[Formula]":
-        """What `symbol` applies to."""
-        children = self.node.children if self.symbol else ()
-        return [Formula(child, self.environment, self.captured) for child in children]
+    def bound(self, supplied: Collection[str] | None = None) -> Term:
+        """Its term, with every name settled. By default, any that nothing defines is supplied."""
+        if supplied is None:
+            supplied = self.supplied | self.term.free - self.fixed.keys() - binding.CONSTANTS.keys()
+        else:
+            self.supplied.update(name for name in self.uses if name in supplied)
+        if (key := frozenset(name for name in self.uses if name in supplied)) not in self._bound:
+            self._bound[key] = binding.bound(self.term, supplied, self.fixed, self.hint)
+        return self._bound[key]
 
-    def text_with(self, texts: Mapping[str, str]) -> str:
-        """Its text, with these in place of the names that they are given for."""
-        source, (start, end), pieces = self.environment.source.text, self.node.span, []
-        for node in self.node.walk():
-            if isinstance(node, nodes.Name) and node.name in texts:
-                pieces += [source[start : node.span.start], texts[node.name]]
-                start = node.span.end
-        return "".join([*pieces, source[start:end]])
+    @cached_property
+    def closed(self) -> "Formula":
+        """The same formula without its workflow, as a saved model holds it."""
+        with np.errstate(all="ignore"):
+            return Formula(folding.Closer().closed(self.bound()), {})
 
-    def is_costly(self, names: Iterable[str]) -> bool:
-        """Whether it calls a block or a Python function on these names."""
-        return self.compile(names)[1].costly
+    @cached_property
+    def signature(self) -> str:
+        """Equal for formulas that compute the same in the same way. Params count by their names."""
+        return lineage.signature(self.closed.term)
 
     def value(
         self, names: Names, size: int | None = None, failures: Failures | None = None
@@ -135,68 +143,90 @@ class Formula:
 
     def evaluate(self, names: Names, size: int, failures: Failures | None = None) -> Array:
         """An array with one entry for each item."""
-        return _per_item(self._run("value", names, size, failures), size)
+        return per_item(self._run("value", names, size, failures), size)
 
     def numbers(self, names: Names, size: int, failures: Failures | None = None) -> Array:
         """One float for each item, NaN where it is missing."""
         value = self._run("number", names, size, failures)
-        if operators.is_floats(value):
+        if operators.is_float_batch(value):
             return np.asarray(value.array)
-        return _per_item(value, size).astype(float, copy=False)
+        return per_item(value, size).astype(float, copy=False)
 
     def holds(self, names: Names, size: int = 1, failures: Failures | None = None) -> Array:
         """Whether the condition, or every element of it, is true for each item."""
-        return _per_item(self._run("holds", names, size, failures), size).astype(bool, copy=False)
+        return per_item(self._run("holds", names, size, failures), size).astype(bool, copy=False)
 
     def violation(self, names: Names, size: int, failures: Failures | None = None) -> Array:
         """How far the condition is from holding for each item; 0 where it holds."""
-        return _per_item(self._run("violation", names, size, failures), size)
+        return per_item(self._run("violation", names, size, failures), size)
 
-    def trial(self, names: Names, purpose: str) -> Value:
-        """Evaluate on batches of no items, which shows every mistake that needs no values."""
+    def trial(self, names: Names, purpose: str, choices: Mapping[str, Collection[Value]]) -> Value:
+        """While checking: evaluate on no items, which shows every mistake that needs no values."""
+        term, report, seen = self.bound(names), checking.get(), dict[Term, Value]()
+        if report is None:
+            return UNKNOWN
         with np.errstate(all="ignore"):
-            return self.compile(names, purpose)[0](Scope({**self.captured, **names}, 0))
+            value = _compile(term, purpose, Evaluator(report, seen))(Scope(names, 0))
+        for problem in types.impossible_choices(term, seen, choices) if choices else ():
+            report(problem)
+        return value
 
-    def compile(self, names: Iterable[str], purpose: str = "value") -> tuple[Step, Compiler]:
-        names = tuple(names)
-        key = (purpose, self.environment.checking, *names)
-        if key not in self.compiled:
-            self.local_names.update(names)
-            compiler = Compiler(self.environment, [*self.captured, *names])
-            if purpose == "violation":
-                step = compile_violation(compiler, self.node)
-            else:
-                step = compiler.compile(self.node)
-            if finish := {"violation": TOTAL, "holds": _HOLDS, "number": _one_number}.get(purpose):
-                step = compiler.apply(self.node.span, finish, step)
-            self.compiled[key] = step, compiler
-        return self.compiled[key]
+    def _with(self, term: Term) -> "Formula":
+        return Formula(term, self.fixed, self.hint)
 
     def _run(
         self, purpose: str, names: Names, size: int | None, failures: Failures | None
     ) -> Value:
         if size == 0:
             return Batch(np.empty(0))
-        step = self.compile(names, purpose)[0]
-        scope = Scope({**self.captured, **names} if self.captured else names, size, None, failures)
-        value = _in_chunks(step, scope)
+        report = checking.get()
+        compiled = None if report else self._compiled.get((purpose, *names))
+        if compiled is None:
+            term = self.bound(names)
+            _refuse_totals_of_one(term, Scope(names, size))
+            compiled = _compile(term, purpose, Evaluator(report))
+            if not report:
+                self._compiled[purpose, *names] = compiled
+        value = _in_chunks(compiled, Scope(names, size, None, failures))
         if value is UNKNOWN:
             raise Unavailable
         return value
 
 
+def _compile(term: Term, purpose: str, evaluator: Evaluator) -> Compiled:
+    whole = violation.violation(term) if purpose == "violation" else term
+    compiled = evaluator.compile(folding.folded(whole) if evaluator.seen is None else whole)
+    finish = {"holds": _HOLDS, "number": _one_number}.get(purpose)
+    return evaluator.apply(term.span, finish, compiled) if finish else compiled
+
+
+def _refuse_totals_of_one(term: Term, scope: Scope) -> None:
+    """This takes a real item, since only that shows whether a column holds lists."""
+    for total, field in types.totals_of_fields(term) if scope.size else ():
+        argument, found = total.args[0], None
+        if (
+            not any(map(terms.calls_python, argument.walk()))
+            and argument.free <= scope.names.keys()
+        ):
+            with suppress(Problem, Unavailable), np.errstate(all="ignore"):
+                value = Evaluator(lambda _: None).compile(argument)(scope.subset(np.arange(1)))
+                found = types.type_of(value) if values.item_of(value, 0) is not None else None
+        if found and found.varies and not found.shape:
+            raise types.total_of_one(total, field)
+
+
 @np.errstate(all="ignore")
-def _in_chunks(step: Step, scope: Scope) -> Value:
+def _in_chunks(compiled: Compiled, scope: Scope) -> Value:
     try:
-        return step(scope)
+        return compiled(scope)
     except BatchTooLarge:
         size = scope.size or 0
         halves = np.array_split(np.arange(size), 2)
-    return gather(size, [(half, _in_chunks(step, scope.subset(half))) for half in halves])
+    return gather(size, [(half, _in_chunks(compiled, scope.subset(half))) for half in halves])
 
 
 def _one_number(value: Value) -> Value:
-    if operators.is_floats(value) and value.array.ndim == 1:
+    if operators.is_float_batch(value) and value.array.ndim == 1:
         return value
     if isinstance(value, values.Ragged):
         return values.each(_one_number, value)
@@ -207,7 +237,7 @@ def _one_number(value: Value) -> Value:
     return values.lower(values.numbers(array), isinstance(value, Batch))
 
 
-def _per_item(value: Value, size: int) -> Array:
+def per_item(value: Value, size: int) -> Array:
     if isinstance(value, Mapping):
         return values.list_of([values.item_of(value, position) for position in range(size)])
     array = values.lift(value)

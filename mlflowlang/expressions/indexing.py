@@ -9,7 +9,7 @@ from mlflowlang.diagnostics import Problem, counted, suggest
 from mlflowlang.expressions import values
 from mlflowlang.expressions.masking import Masked, Tables, masked
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, EachRow, Ragged, Value
-from mlflowlang.tables.columns import LOGIC, Array, match_name, objects
+from mlflowlang.tables.columns import GAPPED_TRUTH, Array, match_name, objects
 from mlflowlang.tables.table import Table
 
 
@@ -124,7 +124,7 @@ def _look_up_all(record: Mapping[str, Value], keys: Array) -> Value:
 def _varies_in_length(subscript: Value) -> bool:
     return isinstance(subscript, Ragged) or (
         isinstance(subscript, Batch)
-        and subscript.array.dtype in (bool, LOGIC)
+        and subscript.array.dtype in (bool, GAPPED_TRUTH)
         and subscript.array.ndim > 1
     )
 
@@ -190,7 +190,7 @@ def _index_lifted(array: Array, subscripts: Sequence[Value], chosen: Array | Non
 def _masks_to_positions(array: Array, subscripts: Sequence[Value]) -> list[Value]:
     expanded: list[Value] = []
     for subscript in subscripts:
-        if isinstance(subscript, np.ndarray) and subscript.dtype in (bool, LOGIC):
+        if isinstance(subscript, np.ndarray) and subscript.dtype in (bool, GAPPED_TRUTH):
             covered = array.shape[1 + len(expanded) :][: subscript.ndim]
             if covered != subscript.shape:
                 mask, target = map(values.describe_shape, (subscript.shape, covered))

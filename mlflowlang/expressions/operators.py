@@ -12,10 +12,9 @@ from mlflowlang.expressions import values
 from mlflowlang.expressions.conversion import to_python
 from mlflowlang.expressions.masking import unevenly
 from mlflowlang.expressions.values import Batch, Ragged, Value, align, lift, logic, numbers
-from mlflowlang.tables.columns import LOGIC, Array
+from mlflowlang.tables.columns import EXACT_IN_FLOAT, GAPPED_TRUTH, Array
 
 LARGEST_WHOLE = 2**63 - 1
-_EXACT_IN_FLOAT = 2**53
 _FLOAT, _NUMBERS = np.dtype(float), (int, float)
 _DAY = np.timedelta64(1, "D")
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -64,7 +63,7 @@ def _arithmetic(ufunc: np.ufunc, function: Callable[[Array, Array], Array]) -> C
     return apply
 
 
-def is_floats(value: Value) -> bool:
+def is_float_batch(value: Value) -> bool:
     return type(value) is Batch and value.array.dtype is _FLOAT
 
 
@@ -79,6 +78,8 @@ def magnitude(array: Array) -> int:
 
 def _combine(ufunc: np.ufunc, bound: Callable[[int, int], int], a: Array, b: Array) -> Array:
     """Whole numbers stay whole while they fit, and become floats rather than wrap."""
+    if object in (a.dtype, b.dtype):
+        return _around_gaps(partial(_combine, ufunc, bound), a, b)
     a, b = align(numbers(a), numbers(b))
     if a.dtype.kind == "f" or b.dtype.kind == "f":
         return np.asarray(ufunc(a, b, dtype=np.float64))
@@ -87,6 +88,18 @@ def _combine(ufunc: np.ufunc, bound: Callable[[int, int], int], a: Array, b: Arr
         if rough.size and np.abs(rough).max() >= LARGEST_WHOLE:
             return rough
     return np.asarray(ufunc(a, b, dtype=np.int64))
+
+
+def _around_gaps(function: Callable[[Array, Array], Array], *operands: Array) -> Array:
+    """Keeps large whole numbers exact, which a float with NaN for their gaps would not."""
+    a, b = align(*operands)
+    filled = [
+        numbers(np.where(values.missing(x), 1, x)) if x.dtype == object else x for x in (a, b)
+    ]
+    result = function(*filled)
+    return values.with_gaps(
+        result, np.broadcast_to(values.missing(a) | values.missing(b), result.shape)
+    )
 
 
 def _shift_date(dates: Array, days: Array) -> Array:
@@ -123,8 +136,10 @@ def divide(a: Array, b: Array) -> Array:
 
 
 def _divide_whole(ufunc: np.ufunc, a: Array, b: Array) -> Array:
+    if object in (a.dtype, b.dtype):
+        return _around_gaps(partial(_divide_whole, ufunc), a, b)
     a, b = align(numbers(a), numbers(b))
-    if a.dtype.kind == "f" and (np.isfinite(a) & (np.abs(a) > _EXACT_IN_FLOAT)).any():
+    if a.dtype.kind == "f" and (np.isfinite(a) & (np.abs(a) > EXACT_IN_FLOAT)).any():
         raise Problem("this number is too large to divide into an exact whole and remainder")
     is_whole = a.dtype.kind != "f" and b.dtype.kind != "f" and b.all()
     return np.asarray(ufunc(a, b, dtype=np.int64 if is_whole else np.float64))
@@ -146,7 +161,7 @@ def power(a: Array, b: Array) -> Array:
 
 def _raise_to(base: Value, exponent: Value) -> Value:
     if type(exponent) is int and exponent == 2:
-        return BINARY["*"](base, base)
+        return SYMBOLS["*"](base, base)
     return _POWER(base, exponent)
 
 
@@ -162,7 +177,7 @@ def compare(symbol: str, a: Array, b: Array) -> Array:
         return np.asarray(COMPARISONS[symbol](a, b))
     gaps = values.missing(a) | values.missing(b)
     if gaps.size and gaps.all():
-        return np.full(gaps.shape, np.nan, LOGIC)
+        return np.full(gaps.shape, np.nan, GAPPED_TRUTH)
     _require_comparable(a, b)
     if "O" not in kinds:
         return values.with_gaps(COMPARISONS[symbol](a, b), gaps)
@@ -185,11 +200,12 @@ def _types(array: Array) -> set[type]:
 
 def _family(array: Array) -> str | None:
     """Text, number or date; None where it is mixed or there are only gaps."""
-    if array.dtype == LOGIC and np.isnan(array).all():
+    if array.dtype == GAPPED_TRUTH and np.isnan(array).all():
         return None
     if array.dtype != object:
         return "date" if array.dtype.kind == "M" else "number"
-    return "text" if _types(array) <= {str, type(None)} else None
+    present = _types(array) - {type(None)}
+    return "text" if present <= {str} else "number" if present == {int} else None
 
 
 def _require_comparable(a: Array, b: Array) -> None:
@@ -248,8 +264,9 @@ def select(condition: Array, chosen: Array, otherwise: Array) -> Array:
 
 
 _POWER = on_values(power)
-UNARY = {"-": on_values(negate), "not": on_values(invert)}
-BINARY: dict[str, Callable[..., Value]] = {
+SYMBOLS: dict[str, Callable[..., Value]] = {
+    "negative": on_values(negate),
+    "not": on_values(invert),
     "+": _arithmetic(np.add, add),
     "-": _arithmetic(np.subtract, subtract),
     "*": _arithmetic(np.multiply, multiply),

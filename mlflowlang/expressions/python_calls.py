@@ -11,17 +11,16 @@ from mlflowlang.expressions.conversion import from_python
 from mlflowlang.expressions.functions.definition import Function, is_batched
 from mlflowlang.expressions.scope import Scope
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, Ragged, Value
+from mlflowlang.tables.columns import GAPPED_TRUTH
 from mlflowlang.tables.table import Table
 
 
-def call_python(
-    function: Function, keywords: Sequence[str], scope: Scope, arguments: Sequence[Value]
-) -> Value:
+def call_python(function: Function, keywords: Sequence[str], scope: Scope, *given: Value) -> Value:
     """The last of the arguments go to the `keywords`."""
-    varies = any(values.batch_size(argument) is not None for argument in arguments)
+    varies = any(values.batch_size(argument) is not None for argument in given)
     if scope.size == 0 and (varies or not function.pure):
         return UNKNOWN
-    arguments = [a.as_table() if isinstance(a, BlockValue) else a for a in arguments]
+    arguments = [a.as_table() if isinstance(a, BlockValue) else a for a in given]
     if any(argument is UNKNOWN for argument in arguments):
         return UNKNOWN
     if is_batched(function):
@@ -88,11 +87,11 @@ def _call(function: Function, keywords: Sequence[str], arguments: Sequence[Value
 def _for_python(value: Value) -> Any:
     """Arrays are copied, so that a function that writes to one changes nothing here."""
     if isinstance(value, np.ndarray):
-        return value.copy()
+        return value.astype(float) if value.dtype == GAPPED_TRUTH else value.copy()
     if isinstance(value, Ragged):
         return list(map(_for_python, value.array))
     if isinstance(value, Batch):
-        return value.array.copy()
+        return _for_python(value.array)
     if isinstance(value, Mapping):
         return {key: _for_python(field) for key, field in value.items()}
     return value.frame.clone() if isinstance(value, Table) else value

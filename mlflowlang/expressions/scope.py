@@ -45,8 +45,8 @@ class Scope(NamedTuple):
         return values.stack(results)
 
 
-Step = Callable[[Scope], Value]
-"""A compiled expression."""
+Compiled = Callable[[Scope], Value]
+"""A term that is ready to run."""
 TOP = Scope({})
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem, counted
 from mlflowlang.limits import chunk_elements, reserve
-from mlflowlang.tables.columns import LOGIC, Array, objects
+from mlflowlang.tables.columns import EXACT_IN_FLOAT, GAPPED_TRUTH, Array, objects
 from mlflowlang.tables.table import Table
 
 Value = Any
@@ -60,7 +60,15 @@ class BatchTooLarge(Exception):
     """Asks for the batch to be evaluated in smaller chunks."""
 
 
-class BlockValue(ABC):
+class Pending(ABC):
+    """A value with parts that may be unknown while checking."""
+
+    @abstractmethod
+    def is_ready(self) -> bool:
+        """Whether its options are known and valid, as those of a block in an option always are."""
+
+
+class BlockValue(Pending):
     """A block, as the evaluator sees it."""
 
     label: str
@@ -96,6 +104,19 @@ class EachRow(Mapping[str, Batch]):
         return len(self.table.columns)
 
 
+def is_single(value: Value) -> bool:
+    return type(value) in _SCALARS
+
+
+def is_known(value: Value) -> bool:
+    """Whether nothing in a value waits for a result."""
+    if isinstance(value, dict):
+        return all(map(is_known, value.values()))
+    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        return all(map(is_known, value))
+    return value.is_ready() if isinstance(value, Pending) else value is not UNKNOWN
+
+
 def lift(value: Value) -> Array:
     if isinstance(value, Batch):
         return value.array
@@ -118,7 +139,7 @@ def element(array: Array, position: int) -> Value:
     plain = item.item()
     if plain != plain:
         return None
-    return bool(plain) if array.dtype == LOGIC else plain
+    return bool(plain) if array.dtype == GAPPED_TRUTH else plain
 
 
 def list_of(items: Sequence[Value]) -> Array:
@@ -132,7 +153,9 @@ def list_of(items: Sequence[Value]) -> Array:
     if not items:
         return np.empty(0, np.int64)
     if present <= {bool}:
-        return np.array(items, LOGIC if gaps else bool)
+        return np.array(items, GAPPED_TRUTH if gaps else bool)
+    if present == {int} and gaps and max(abs(item or 0) for item in items) > EXACT_IN_FLOAT:
+        return objects(items)
     if present <= {int, float}:
         return np.array(items, float if gaps or float in present else np.int64)
     if present <= {datetime.date, datetime.datetime}:
@@ -144,13 +167,17 @@ def same_type(arrays: Sequence[Array]) -> list[Array]:
     """Convert arrays so that they can be joined, keeping gaps as gaps."""
     if len({array.dtype for array in arrays}) == 1:
         return list(arrays)
-    typed = [array for array in arrays if array.dtype != LOGIC or not np.isnan(array).all()]
-    kinds = {"b" if array.dtype == LOGIC else array.dtype.kind for array in typed}
+    typed = [array for array in arrays if array.dtype != GAPPED_TRUTH or not np.isnan(array).all()]
+    kinds = {"b" if array.dtype == GAPPED_TRUTH else array.dtype.kind for array in typed}
     if kinds <= {"b"}:
-        return [array.astype(LOGIC) for array in arrays]
-    if kinds <= {"i", "u", "f"}:
-        dtype = np.int64 if len(typed) == len(arrays) and "f" not in kinds else np.float64
-        return [array.astype(dtype, copy=False) for array in arrays]
+        return [array.astype(GAPPED_TRUTH) for array in arrays]
+    if kinds <= {"i", "u", "f", "b"}:
+        is_whole = all(array.dtype.kind != "f" for array in arrays)
+        is_long = any(
+            a.dtype.kind in "iu" and a.size and abs(a).max() > EXACT_IN_FLOAT for a in typed
+        )
+        if is_whole or "f" in kinds or not is_long:
+            return [array.astype(np.int64 if is_whole else float, copy=False) for array in arrays]
     if kinds == {"M"}:
         unit = np.result_type(*typed)
         return [
@@ -163,7 +190,7 @@ def as_objects(array: Array) -> Array:
     if array.dtype == object:
         return array
     gaps = missing(array)
-    boxed = (array == 1 if array.dtype == LOGIC else array).astype(object)
+    boxed = (array == 1 if array.dtype == GAPPED_TRUTH else array).astype(object)
     boxed[gaps] = None
     return boxed
 
@@ -197,11 +224,13 @@ def with_gaps(array: Array, gaps: Array) -> Array:
 
 def numbers(array: Array) -> Array:
     """Insist on numbers; booleans count as 0 and 1."""
-    if array.dtype == LOGIC:
+    if array.dtype == GAPPED_TRUTH:
         return array.astype(np.float64)
     if array.dtype.kind in "fiub":
         return array
     tight = tighten(array)
+    if tight.dtype == object and set(map(type, tight.flat)) == {int, _NONE}:
+        return tight.astype(float)
     if tight.dtype.kind in "OM":
         raise Problem(f"expected numbers, but this is {describe_items(tight)}")
     return numbers(tight)
@@ -209,7 +238,7 @@ def numbers(array: Array) -> Array:
 
 def logic(array: Array) -> Array:
     """Insist on true, false or missing; 0 and 1 will do."""
-    if array.dtype in (bool, LOGIC):
+    if array.dtype in (bool, GAPPED_TRUTH):
         return array
     tight = tighten(array)
     if tight.dtype.kind in "OM" or not ((tight == 0) | (tight == 1) | missing(tight)).all():
@@ -272,6 +301,7 @@ def item_of(value: Value, position: int) -> Value:
 
 
 def subset(value: Value, positions: Array) -> Value:
+    """The items of a batch at these positions. Any other value stays as it is."""
     if isinstance(value, Batch):
         return value.subset(positions)
     if isinstance(value, EachRow):
@@ -283,6 +313,7 @@ def subset(value: Value, positions: Array) -> Value:
 
 
 def batch_of(array: Array) -> Batch:
+    """A batch with an item for each element, which may be lists of unequal length."""
     is_ragged = array.dtype == object and not set(map(type, array.flat)) <= _SCALARS
     return Ragged(array) if is_ragged else Batch(array)
 
@@ -296,7 +327,7 @@ def stack(items: Sequence[Value]) -> Value:
         isinstance(item, dict) and item.keys() == first.keys() for item in items
     ):
         return {key: stack([item[key] for item in items]) for key in first}
-    return batch_of(list_of(items))
+    return batch_of(tighten(list_of(items)))
 
 
 def each(function: Callable[..., Value], *values: Value) -> Value:

@@ -4,20 +4,18 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any
 
 from pydantic import Field
 
-from mlflowlang.diagnostics import refuse_after_fork
+from mlflowlang.diagnostics import Problem, refuse_after_fork
 from mlflowlang.expressions.values import BlockValue
-from mlflowlang.sdk.options import Options
+from mlflowlang.sdk.checker import Checker
+from mlflowlang.sdk.context import Context
+from mlflowlang.sdk.models import Fitted
+from mlflowlang.sdk.options import Declarations
 from mlflowlang.sdk.views import Facts, Figure, Listing, View
 from mlflowlang.tables.table import Table
-
-if TYPE_CHECKING:
-    from mlflowlang.sdk.checker import Checker
-    from mlflowlang.sdk.context import Context
-    from mlflowlang.sdk.fitted import Fitted
 
 
 @dataclass
@@ -29,7 +27,7 @@ class Result:
     its output is first needed. Keys that the block does not declare are for its own views."""
     table: Table | None = None
     """The rows of a block that is a table."""
-    fitted: "Fitted | None" = None
+    fitted: Fitted | None = None
     files: dict[str, str] = field(default_factory=dict)
     """Text for the output folder, by suffix: `{"sql": ...}` is written as `<block>.sql`."""
     unmet: str | None = None
@@ -50,27 +48,35 @@ class Result:
             self[name]
 
 
-class Block(Options):
-    """A type of block. The fields are its options, and the docstring its reference entry."""
+@dataclass
+class Outcome:
+    """A result, with what its block said on the way."""
 
-    outputs: ClassVar[Mapping[str, str]] = {}
-    """The name and description of each output, against which fields are checked."""
-    is_table: ClassVar[bool] = False
-    """Whether its result has a `table`, so that `.name` is a column."""
-    eager: ClassVar[bool] = False
-    """Whether it only prepares data, and so runs during the check."""
-    formula_names: ClassVar[tuple[str, ...]] = ()
-    """The fixed names that its formulas can see, such as `row`."""
+    result: Result
+    seconds: float
+    notes: list[str] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    errors: list[Problem] = field(default_factory=list)
+    unrepeatable: str | None = None
+    """What happened while it ran that another run might not repeat."""
+    cached: bool = False
+    was_in_check: bool = False
+    provenance: str = ""
+    """For the summary: that it was reused, or why it was not."""
+
+
+class Block(Declarations):
+    """A type of block. The fields are its options, and the docstring its reference entry."""
 
     seed: int | None = Field(
         None, ge=0, description="By default derived from the run's seed and the block's name."
     )
 
     @abstractmethod
-    def run(self, context: "Context") -> Result:
+    def run(self, context: Context) -> Result:
         """Compute the result. Import kernels here, so that checking stays quick."""
 
-    def check(self, checker: "Checker") -> None:
+    def check(self, checker: Checker) -> None:
         """Report what is wrong between options, and try formulas, without doing the work."""
 
     def lacks(self, output: str) -> str | None:
@@ -126,10 +132,6 @@ class BlockRef(BlockValue):
     @property
     @abstractmethod
     def seed(self) -> int: ...
-
-    @abstractmethod
-    def is_ready(self) -> bool:
-        """Whether its options are known and valid, as those of a block in an option always are."""
 
     @abstractmethod
     def result(self) -> Result: ...

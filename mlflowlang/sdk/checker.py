@@ -1,13 +1,13 @@
 """What a block's `check` method is given."""
 
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Collection, Container, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 from mlflowlang.diagnostics import OptionPath, Problem
 from mlflowlang.expressions.formula import Formula, Names
-from mlflowlang.expressions.values import UNKNOWN, Value
+from mlflowlang.expressions.values import Value
 
 At = str | OptionPath
 
@@ -46,15 +46,15 @@ class Checker:
         formula: Formula,
         names: Names,
         gives: Literal["value", "number", "holds"] = "value",
+        choices: Mapping[str, Collection[Value]] | None = None,
     ) -> Value:
         """Try a formula, and return a value to stand for it in the scope of another.
 
         Give each name as a batch of no items with the right shape and type, such as
-        `EachRow(table.take([]))`, or as `UNKNOWN`.
+        `EachRow(table.take([]))`, or as `UNKNOWN`. `choices` lists the values that some can take.
         """
         self.tried.append(formula)
-        formula.local_names.update(names)
-        return formula.trial(names, gives) if formula.environment.checking else UNKNOWN
+        return formula.trial(names, gives, choices or {})
 
     def new_name(self, name: str, *, at: At) -> None:
         """The user has named something, such as a gene, that the block's formulas will see."""

@@ -1,5 +1,6 @@
 """What a running block can ask of the run."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -23,10 +24,11 @@ from mlflowlang.tables.reading import Loaded, read_file
 T = TypeVar("T")
 R = TypeVar("R")
 _SECONDS_BETWEEN_PROGRESS = 0.1
+_FEWEST_OPERATIONS_FOR_THREADS = 2_000_000
 
 
-class StaysHome(BaseException):
-    """Work that began on a worker has to be done by the run's own process."""
+class NeedsMainProcess(BaseException):
+    """A block on a worker needs what only the run's own process has, so it is run again there."""
 
 
 class Workers(Protocol):
@@ -55,29 +57,37 @@ class Host:
 
     registry: Registry
     bus: Bus
-    base: Path = Path()
     supplied: Mapping[str, Any] = field(default_factory=dict)
-    threads: int = field(default_factory=usable_cores)
-    workers: Workers | None = None
     digests: bool = False
     """Whether files are hashed as they are read."""
+    threads: int = field(default_factory=usable_cores)
+    workers: Workers | None = None
     files: dict[tuple[Path, str], Loaded] = field(default_factory=dict)
     interrupted: bool = False
     current: "Context | None" = None
-    """The running block, inner work aside."""
-    unrepeatable: list[str] = field(default_factory=list)
-    """What has happened that no key covers. A block during which it grows is not cached."""
+    """The context of the block that Ctrl-C would stop. A fold inside it does not count."""
     watched: bool = False
     """Whether there is a subscriber that might ask for a stop."""
     away: bool = False
     """Whether this is a worker."""
 
 
+@dataclass
+class Effects:
+    """What a block, or any work inside it, has done besides computing its result."""
+
+    unrepeatable: str | None = None
+    """Why another run might give another result, which keeps this one out of the cache."""
+
+
 class Context:
     """Given to `Block.run`. Learners and operators get it from `mlw.current_context()`."""
 
     def __init__(self, host: Host, name: str | None, seed: int, inner: bool = False) -> None:
-        self.host = host
+        self._host = host
+        self.effects = Effects()
+        self.base = Path()
+        """The folder that the workflow's paths are relative to."""
         self.name = name
         self.seed = seed
         self.inner = inner
@@ -105,34 +115,60 @@ class Context:
 
     @property
     def registry(self) -> Registry:
-        return self.host.registry
+        return self._host.registry
 
     @property
     def listening(self) -> bool:
         """Whether anyone would hear an event. Test it before making one in a loop."""
-        return not self.inner and bool(self.host.bus.subscribers)
+        return not self.inner and bool(self._host.bus.subscribers)
 
     @property
     def stopping(self) -> bool:
         """Whether a subscriber, or Ctrl-C, asks the block to return its best result now."""
         if self.inner:
             return False
-        if self.host.away and self.host.watched:
+        if self._host.away and self._host.watched:
             # From here, the subscriber's answer would not arrive at the same step on every run.
-            raise StaysHome
+            raise NeedsMainProcess
         self.can_stop = True
-        return self.stop_asked or self.host.interrupted
+        return self.stop_asked or self._host.interrupted
 
     def emit(self, event: Event) -> None:
         if self.listening:
             object.__setattr__(event, "block", self.name)
-            self.stop_asked |= self.host.bus.emit(event)
+            self.stop_asked |= self._host.bus.emit(event)
+
+    def announce(self, event: Event) -> None:
+        """As `emit`, but from inner work too."""
+        self._host.bus.emit(event)
 
     def progress(self, done: int, total: int | None, unit: str, note: str = "") -> None:
         """Say how far the work is, as in `progress(3, 10, "folds")`. Cheap to call often."""
         if self.listening and (now := time.monotonic()) >= self._next_progress:
             self._next_progress = now + _SECONDS_BETWEEN_PROGRESS
             self.emit(Progress(done, total, unit, note))
+
+    def step(
+        self,
+        done: int,
+        total: int | None,
+        unit: str,
+        note: str = "",
+        *,
+        state: Callable[[], Any] | None = None,
+        last: bool = False,
+    ) -> bool:
+        """End one step of a long loop, and learn whether to leave it.
+
+        It shows progress, and makes a checkpoint of `state`. It is true after the `last` step or
+        step `total`, and when the block is asked to stop.
+        """
+        self.progress(done, total, unit, note)
+        # Asked before the checkpoint, so that a Ctrl-C in between cannot stop it unsaved.
+        is_over = last or done == total or self.stopping
+        if state:
+            self.checkpoint(state)
+        return is_over
 
     def note(self, text: str) -> None:
         """Add a line to the block's summary, such as a choice that it made."""
@@ -147,33 +183,37 @@ class Context:
 
     def path(self, written: str) -> Path:
         """A path as written in the workflow, which is relative to its file."""
-        if self.host.away:
-            raise StaysHome
-        self.host.unrepeatable.append(f'it reads "{written}" while running')
-        return self.host.base / written
+        if self._host.away:
+            raise NeedsMainProcess
+        self.effects.unrepeatable = f'it reads "{written}" while running'
+        return self.base / written
 
     def read_table(self, written: str, reading: Reading) -> Loaded:
         """Read and type a file, once for the run."""
-        host = self.host
-        host.unrepeatable.append(f'it reads "{written}" while running')
-        key = ((host.base / written).resolve(), repr(reading))
+        host, key = self._host, ((self.base / written).resolve(), repr(reading))
+        self.effects.unrepeatable = f'it reads "{written}" while running'
         if key not in host.files:
             readers = self.registry.readers()
             host.files[key] = read_file(self.path(written), reading, readers, digest=host.digests)
         return host.files[key]
 
+    def files_read(self) -> set[Path]:
+        """The data files of the run, which a block must not write over."""
+        return {path for path, _ in self._host.files}
+
     def supplied_rows(self) -> Any:
         """What the embedder gave in `data` under this block's name, or None."""
-        if self.host.away and not self.host.files and not self.host.supplied:
-            raise StaysHome
-        rows = self.host.supplied.get(self.base_name or "")
-        self.host.unrepeatable += [] if rows is None else ["it reads `data` while running"]
+        host = self._host
+        if host.away and not host.files and not host.supplied:
+            raise NeedsMainProcess
+        if (rows := host.supplied.get(self.base_name or "")) is not None:
+            self.effects.unrepeatable = "it reads `data` while running"
         return rows
 
     @property
     def workers(self) -> int:
         """How many items of `map` can run at once."""
-        return self.host.workers.count if self.host.workers and not self.inner else 1
+        return self._host.workers.count if self._host.workers and not self.inner else 1
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Do independent pieces of inner work, giving the results in order.
@@ -182,8 +222,8 @@ class Context:
         of one, takes its randomness from its item, and changes nothing outside itself.
         """
         items = list(items)
-        if self.host.workers and self.workers > 1 and len(items) > 1:
-            return self.host.workers.map(self, function, items)
+        if self._host.workers and self.workers > 1 and len(items) > 1:
+            return self._host.workers.map(self, function, items)
         return self.map_here(function, items)
 
     def map_here(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -192,10 +232,16 @@ class Context:
                 result = function(item)
             yield result
 
-    def in_threads(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Run kernels, or other inner work that releases the GIL, on this block's cores."""
+    def threads_for(self, operations: float) -> int:
+        """How many threads repay their start, for a job of about so many simple operations."""
+        return self.threads if operations >= _FEWEST_OPERATIONS_FOR_THREADS else 1
+
+    def in_threads(
+        self, function: Callable[[T], R], items: Iterable[T], operations: float = math.inf
+    ) -> list[R]:
+        """Run kernels, or other inner work that releases the GIL, on as many cores as pay."""
         items = list(items)
-        threads = min(self.threads, len(items))
+        threads = min(self.threads_for(operations), len(items))
 
         def work(item: T) -> R:
             with self.quietly() as inner:
@@ -203,7 +249,8 @@ class Context:
                 return function(item)
 
         if threads <= 1:
-            return [work(item) for item in items]
+            with self.quietly():
+                return list(map(function, items))
         pool = ThreadPoolExecutor(threads)
         try:
             futures = [pool.submit(copy_context().run, work, item) for item in items]
@@ -221,13 +268,13 @@ class Context:
         It returns all that is needed to continue exactly: plain data, arrays and generators.
         """
         if self.checkpoints:
-            self.checkpoints.save(state, force=self.host.interrupted)
+            self.checkpoints.save(state, force=self._host.interrupted)
 
     @contextmanager
     def quietly(self) -> Iterator["Context"]:
         """Mark what runs inside as inner work."""
-        inner = Context(self.host, self.name, self.seed, inner=True)
-        inner.threads = self.threads
+        inner = Context(self._host, self.name, self.seed, inner=True)
+        inner.threads, inner.effects, inner.base = self.threads, self.effects, self.base
         with inner.entered():
             yield inner
 

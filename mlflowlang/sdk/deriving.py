@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
 from mlflowlang.diagnostics import Problem, located
-from mlflowlang.expressions.formula import Formula
-from mlflowlang.expressions.reads import columns_read
+from mlflowlang.expressions.formula import Formula, per_item
+from mlflowlang.expressions.passes.lineage import columns_read, fields_read
+from mlflowlang.expressions.passes.types import type_of
 from mlflowlang.expressions.values import EachRow, show
 from mlflowlang.tables import identifiers
 from mlflowlang.tables.columns import Array, kind_of, match_name, to_series
@@ -71,7 +73,9 @@ class Draft:
         return ids
 
     def reads_of(self, formula: Formula) -> tuple[str, ...]:
-        read = [id for table, names in columns_read(formula) for id in self.adopt(table, names)]
+        read = [
+            id for table, names in columns_read(formula.bound()) for id in self.adopt(table, names)
+        ]
         return tuple(dict.fromkeys(read))
 
     def selection(self, reads: Iterable[str], *marks: object) -> str:
@@ -81,8 +85,8 @@ class Draft:
         return dataclasses.replace(
             self.table.recipe,
             counters=tuple(self.counters),
-            columns=self.ids,
-            versions=self.versions,
+            columns=dict(self.ids),
+            versions=dict(self.versions),
             filters=self.filters,
         )
 
@@ -122,8 +126,9 @@ def derived(table: Table, formulas: Mapping[str, Formula]) -> Table:
         return table
     draft, witnesses = Draft(table), _Witnesses(table, formulas)
     for written, formula in formulas.items():
-        values, inputs = _evaluate(draft, formula)
         with located("derive", written):
+            formula = formula.given(rows=draft.finish()) if "rows" in formula.uses else formula
+            values, inputs = _evaluate(draft, formula)
             column = to_series(draft.find(written) or written, values)
         name, replaces, sketch = column.name, None, None
         for text in [n for n in inputs if draft.columns[n].dtype == pl.String]:
@@ -136,13 +141,13 @@ def derived(table: Table, formulas: Mapping[str, Formula]) -> Table:
         ids = {input: draft.id_of(input) for input in inputs}
         reads = draft.reads_of(formula)
         version = Version(name, kind_of(column.dtype), formula, ids, reads, replaces, sketch=sketch)
-        draft.put(column, draft.record(version, formula.text, show(formula.captured), replaces))
+        draft.put(column, draft.record(version, formula.text, show(formula.fixed), replaces))
     return draft.finish()
 
 
 def filtered(table: Table, condition: Formula) -> Table:
     """The rows for which a condition on `row` holds."""
-    watched = _Watched(table.frame, table.label)
+    watched, condition = _Watched(table.frame, table.label), condition.given(rows=table)
     kept = condition.holds({"row": EachRow(watched)}, len(table))
     draft = Draft(table)
     reads = [*map(draft.id_of, watched.read), *draft.reads_of(condition)]
@@ -211,7 +216,7 @@ def aggregated(
     ids = {key: draft.id_of(key) for key in keys}
     by = draft.selection([*ids.values(), *draft.filters], data.label)
     for name, formula in formulas.items():
-        fields = formula.named_fields("rows")
+        fields = fields_read(formula.term, "rows")[0]
         names = [data.resolve(field) for field in fields if field in data]
         own = [ids[n] for f in formula.fields_of("row") or () if (n := match_name(f, ids))]
         reads = (*map(draft.id_of, sorted(names)), *own, *draft.reads_of(formula), by)
@@ -257,9 +262,21 @@ def _evaluate(draft: Draft, formula: Formula) -> tuple[Array, list[str]]:
         draft.columns[n] for n in (draft.columns if needs_all else dict.fromkeys(names)) if n
     ]
     table = _Watched(frame_of(columns, len(draft.table)), draft.table.label)
-    values = formula.evaluate({"row": EachRow(table)}, len(table))
-    named = map(draft.find, sorted(formula.named_fields("row")))
+    value = formula.value({"row": EachRow(table)}, len(table))
+    _refuse_whole_column(formula, value, len(table))
+    values = per_item(value, len(table))
+    named = map(draft.find, sorted(fields_read(formula.term, "row")[0]))
     return values, list(dict.fromkeys(filter(None, [*named, *table.read])))
+
+
+def _refuse_whole_column(formula: Formula, value: Any, rows: int) -> None:
+    found = type_of(value)
+    is_list = found and found.shape and (not found.varies or found.shape[0] == rows > 3)
+    if is_list and (read := [n for _, names in columns_read(formula.bound()) for n in names]):
+        message = f"`{formula.text}` would give a whole column to every row"
+        raise Problem(
+            message, f"a row's own value is `row.{read[0]}`; `join` brings another table's"
+        )
 
 
 class _Watched(Table):

@@ -1,7 +1,7 @@
 """Typed, immutable events, and the bus that carries those of one run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from mlflowlang.diagnostics import Problem
@@ -23,9 +23,13 @@ class Event:
     name: ClassVar[str]
     block: str | None = None
     """Filled in by `Context.emit`."""
+    run_id: str = field(default="", compare=False, repr=False)
+    """The id of the run, by which a listener keeps apart runs that go on at once."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name, **vars(self)}
+        """Only the events of the run as a whole list its id, so that those of blocks repeat."""
+        hidden = None if self.name.startswith("run.") else "run_id"
+        return {"name": self.name} | {k: v for k, v in vars(self).items() if k != hidden}
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class RunStarted(Event):
     name = "run.started"
     file: str
     seed: int
+    params: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,15 @@ class RunFinished(Event):
     name = "run.finished"
     ok: bool
     seconds: float
+
+
+@dataclass(frozen=True)
+class RunSaved(Event):
+    """The output folder is in place."""
+
+    name = "run.saved"
+    folder: str
+    files: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,8 @@ class BlockFinished(Event):
     type: str
     seconds: float
     cached: bool = False
+    outputs: dict[str, Any] = field(default_factory=dict)
+    """Those that are one number, text or truth value."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +104,7 @@ Subscriber = Callable[[Event], object]
 class Bus:
     def __init__(self, warn: Callable[[Problem], None]) -> None:
         self.subscribers: list[tuple[str, Subscriber]] = []
+        self.run_id = ""
         self._warn = warn
 
     def subscribe(self, label: str, subscriber: Subscriber) -> None:
@@ -99,6 +116,7 @@ class Bus:
     def emit(self, event: Event) -> bool:
         """Returns whether a subscriber asked for a stop. One that raises is dropped."""
         stop = False
+        object.__setattr__(event, "run_id", self.run_id)
         for label, subscriber in self.subscribers:
             try:
                 stop |= subscriber(event) is STOP

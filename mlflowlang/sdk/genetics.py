@@ -13,6 +13,7 @@ from mlflowlang.sdk.options import Operator
 from mlflowlang.tables.columns import Array
 
 Coding = Literal["bits", "integer", "real", "choice", "permutation"]
+"""How a gene is held, which decides the operators that suit it."""
 _DRAWS_PER_SHARE = 1000
 _DTYPES = {"bits": np.bool_, "real": np.float64}
 

@@ -7,9 +7,7 @@ from typing import Any, TypeVar, overload
 import numba
 from numba.core import event, sigutils
 from numba.core.ccallback import CFunc
-from numba.extending import register_jitable
 
-from mlflowlang.expressions.functions import waves
 from mlflowlang.sdk.context import running
 from mlflowlang.sdk.events import Compiling
 from mlflowlang.sdk.kernel_cache import KernelCache
@@ -54,14 +52,10 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         function, context = started.data["dispatcher"].py_func, running.get()
         if context and not function.__module__.startswith("numba"):
-            context.host.bus.emit(Compiling(function.__name__, block=context.name))
+            context.announce(Compiling(function.__name__, block=context.name))
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
 event.register("numba:compile", _Announcer())
-
-# Formulas never load Numba themselves, but they use it once it is here.
-register_jitable(inline="always")(waves.wave)
-waves.use_compiled(kernel(waves.fill_waves))

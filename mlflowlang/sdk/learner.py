@@ -1,10 +1,9 @@
 """The learner contract: `fit` gives a model, and a model predicts."""
 
-import dataclasses
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, Field
@@ -15,10 +14,9 @@ from mlflowlang.sdk.blocks import Block, BlockRef, Result
 from mlflowlang.sdk.breaches import breach
 from mlflowlang.sdk.checker import Checker
 from mlflowlang.sdk.context import Context
-from mlflowlang.sdk.fitted import Costs, Fitted, applied
+from mlflowlang.sdk.models import Costs, Fitted, Model, applied
 from mlflowlang.sdk.options import Column
 from mlflowlang.tables.columns import Array, match_name
-from mlflowlang.tables.lineage import Recipe
 from mlflowlang.tables.rows import Rows
 from mlflowlang.tables.schema import (
     Schema,
@@ -32,59 +30,13 @@ from mlflowlang.tables.schema import (
 )
 from mlflowlang.tables.table import Table
 
-M = TypeVar("M", bound="Model")
-
-
-class Model(ABC):
-    """What `fit` learned. Make it a dataclass of plain data, and saving needs no more code."""
-
-    unsaved: ClassVar[str | None] = None
-    """Why models of this type are not written to a file, if they are not."""
-    needs_every_feature: ClassVar[bool] = True
-    """If false, a feature column that is absent at prediction is taken as all missing."""
-    formats: ClassVar[tuple[str, ...]] = ()
-    """Those that `export` gives. List them, and any other is refused before training."""
-
-    @abstractmethod
-    def predict(self, rows: Rows) -> Array | list[Array]:
-        """Class codes (-1 for no answer) or floats (NaN); with several targets, one array each."""
-
-    def probabilities(self, rows: Rows) -> Array | None:
-        """Of shape (rows, classes), where they have a meaning."""
-        return None
-
-    def details(self, rows: Rows) -> Mapping[str, Any]:
-        """More columns for `predict` to show, such as the rule that decided each row."""
-        return {}
-
-    def export(self, format: str, schema: Schema, table: str) -> str | None:
-        """The model as text in a format of `export`, or None if it has no such form."""
-        return None
-
-    def state(self) -> dict[str, Any]:
-        """Plain data, arrays, tables, formulas, operators and other models."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
-
-    @classmethod
-    def restore(cls, state: dict[str, Any]) -> Self:
-        """The inverse of `state`, and the place to migrate what an older release saved."""
-        return cls(**state)
-
-    def fits(self, schema: Schema) -> bool:
-        """Whether a model read from a file is sound for these columns. If not, it is refused.
-
-        Check here every shape and index that a kernel relies on, as kernels check no bounds.
-        """
-        return True
-
-    def bind(self, schema: Schema, recipe: Recipe) -> Fitted:
-        """Override it with a subclass of `Fitted` to offer more methods in Python."""
-        return Fitted(self, schema, recipe)
+M = TypeVar("M", bound=Model)
 
 
 class Trainable(Block):
     """Whatever `evaluate` and `predict` accept. Subclass `Learner`, unless it wraps another."""
 
+    input_option = "data"
     model: ClassVar[type[Model]]
     """The class that `fit` returns, by which saved models are opened."""
     releases_gil: ClassVar[bool] = False

@@ -4,18 +4,18 @@ import hashlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+import traceback
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-import pluggy
-
-from mlflowlang.diagnostics import Problem
+from mlflowlang.diagnostics import Problem, Report
 from mlflowlang.expressions.functions import BUILT_IN, Function
 from mlflowlang.sdk import hooks
-from mlflowlang.sdk.events import Event
+from mlflowlang.sdk.events import STOP, Event, Subscriber
 from mlflowlang.sdk.registry import FUNCTION, Plugin, Registry
 
 imported_files: list[tuple[str, bytes]] = []
@@ -27,6 +27,11 @@ def load_registry(
 ) -> Registry:
     """The installed plugins, then `plugins` (paths, modules or objects), then `functions`."""
     registry = _installed().copy()
+    if plugins := list(plugins):
+        registry.hooks = hooks.manager()
+        for number, plugin in enumerate(registry.plugins):
+            if plugin.module is not None:
+                registry.hooks.register(plugin.module, str(number))
     for given in plugins:
         if isinstance(given, str | os.PathLike):
             path = Path(given).resolve()
@@ -34,7 +39,7 @@ def load_registry(
             _add(registry, plugin, partial(import_file, path))
         else:
             name = getattr(given, "__name__", type(given).__name__)
-            _add(registry, Plugin(name, "given in Python"), partial(lambda same: same, given))
+            _add(registry, Plugin(name, "given in Python"), partial(_hashable, given))
     if functions:
         registry.plugins.append(Plugin("functions", "given in Python"))
     for name, call in (functions or {}).items():
@@ -50,7 +55,8 @@ def _installed() -> Registry:
     points = [(point, point.dist) for point in metadata.entry_points(group=hooks.PROJECT)]
     packages = {dist: (dist.name, dist.version) for _, dist in points if dist}
     registry = Registry(
-        [Plugin("language", f"{hooks.PROJECT} {version()}", built_in=True, installed=True)]
+        hooks.manager(),
+        [Plugin("language", f"{hooks.PROJECT} {version()}", built_in=True, installed=True)],
     )
     for name, function in BUILT_IN.items():
         registry.add(FUNCTION, name, function)
@@ -71,35 +77,62 @@ def version() -> str:
     return __version__
 
 
+def _hashable(plugin: Any) -> Any:
+    """Pluggy keeps plugins in sets, which cannot hold a dataclass or a `SimpleNamespace`."""
+    if isinstance(plugin, Hashable):
+        return plugin
+    holder = ModuleType(type(plugin).__name__)
+    vars(holder).update({key: getattr(plugin, key) for key in dir(plugin) if key[:4] == "mlw_"})
+    return holder
+
+
 def _add(registry: Registry, plugin: Plugin, load: Callable[[], Any]) -> None:
     registry.plugins.append(plugin)
-    before = dict(registry.claims)
-    # A manager of its own keeps one plugin's fault from the others, and tells who registered what.
-    manager = pluggy.PluginManager(hooks.PROJECT)
-    manager.add_hookspecs(hooks)
+    before, manager, module = dict(registry.claims), registry.hooks, None
     try:
-        module = load()
-        manager.register(module)
+        if manager.is_registered(loaded := load()):
+            registry.plugins.pop()
+            return
+        manager.register(module := loaded, str(len(registry.plugins)))
         manager.check_pending()
         if not manager.get_hookcallers(module):
             raise TypeError("it implements no hook; mark its functions with @mlw.hookimpl")
-        manager.hook.mlw_register(registry=registry)
+        # Called for this plugin alone, so that its fault spares the others and its names are known.
+        others = manager.get_plugins() - {module}
+        manager.subset_hook_caller("mlw_register", others)(registry=registry)
     except (Exception, SystemExit) as error:
-        registry.claims = before
-        plugin.failure = f"{type(error).__name__}: {error}"
+        registry.claims, plugin.failure = before, f"{type(error).__name__}: {error}"
         registry.warnings.append(
             Problem(f"plugin `{plugin.name}` failed to load: {plugin.failure}")
         )
-        return
-    plugin.file = plugin.file or getattr(module, "__file__", None)
-    if manager.hook.mlw_event.get_hookimpls():
-        plugin.listener = partial(_notify, manager)
-    if manager.hook.mlw_draw.get_hookimpls():
-        plugin.draw = manager.hook.mlw_draw
+        if manager.is_registered(module):
+            manager.unregister(module)
+    else:
+        plugin.module, plugin.file = module, plugin.file or getattr(module, "__file__", None)
 
 
-def _notify(manager: pluggy.PluginManager, event: Event) -> object:
-    return next(iter(manager.hook.mlw_event(event=event)), None)
+def listeners_of(registry: Registry, warn: Report) -> Subscriber | None:
+    """One subscriber for the `mlw_event` hooks of one run; None if there are none."""
+    listening = [plugin for plugin in registry.plugins if plugin.implements("mlw_event")]
+    dropped: set[Any] = set()
+
+    def notify(event: Event) -> object:
+        try:
+            answers = registry.hooks.subset_hook_caller("mlw_event", dropped)(event=event)
+        except Exception as error:
+            codes = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
+            plugin = next(
+                (p for p in listening[::-1] if p.module.mlw_event.__code__ in codes), None
+            )
+            if plugin is None:
+                raise
+            dropped.add(plugin.module)
+            cause = f"raised {type(error).__name__}: {error} on {event.name}"
+            warn(Problem(f"the listener of plugin `{plugin.name}` {cause}, and was dropped"))
+            return None
+        return STOP if STOP in answers else None
+
+    return notify if listening else None
 
 
 def import_file(path: Path) -> Any:

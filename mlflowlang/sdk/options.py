@@ -1,9 +1,11 @@
 """Options are frozen pydantic models. One model gives validation, `mlw doc` and the reference."""
 
-from typing import Annotated, Any, ClassVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 
+from mlflowlang.diagnostics import Unavailable
 from mlflowlang.tables.table import Table
 
 
@@ -24,6 +26,35 @@ class Options(BaseModel):
         # A workflow uses few of the installed types, so only those get a validator built.
         defer_build=True,
     )
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in type(self).model_fields:
+                # A check runs on the usable options alone, and ends where it needs another.
+                raise Unavailable
+            return super().__getattr__(name)
+
+
+class Declarations(Options):
+    """What a type of block says that it is and does. The engine knows no block by its name."""
+
+    outputs: ClassVar[Mapping[str, str]] = {}
+    """The name and description of each output, against which fields are checked."""
+    is_table: ClassVar[bool] = False
+    """Whether its result has a `table`, so that `.name` is a column."""
+    eager: ClassVar[bool] = False
+    """Whether it only prepares data, and so runs during the check."""
+    formula_names: ClassVar[tuple[str, ...]] = ()
+    """The fixed names that its formulas can see, such as `row`."""
+    takes_rows: ClassVar[bool] = False
+    """Whether an embedder's `data` can give it its rows, through `Context.supplied_rows`."""
+    reads_files: ClassVar[bool] = False
+    """If so, it runs in the main process, and no result that rests on its reading is cached."""
+    input_option: ClassVar[str | None] = None
+    """The option that leads towards its data, by which an estimator finds the rows to replace."""
+    trace_option: ClassVar[str] = "trace"
+    """The option that `--explain` turns on, if it has one of this name."""
 
 
 class Operator(Options):

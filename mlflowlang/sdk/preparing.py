@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from mlflowlang.diagnostics import Problem, counted, did_you_mean
-from mlflowlang.expressions import portable
+from mlflowlang.expressions.serialization import params_of
 from mlflowlang.expressions.values import EachRow, show
 from mlflowlang.tables import spellings
 from mlflowlang.tables.coding import MISSING
@@ -124,7 +124,9 @@ class _Preparation:
         for id, version in recipe.row_wise(recipe.columns.values()).items():
             self.chains.setdefault(version.name, []).append(id)
             follows = not self.changed.isdisjoint(version.inputs.values())
-            if version.formula and (follows or portable.is_changed(version.formula)):
+            if version.formula and (
+                follows or any(p.is_changed for p in params_of(version.formula))
+            ):
                 self.changed.add(id)
         self._held: dict[str, str | None] = {}
 

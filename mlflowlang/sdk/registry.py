@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pluggy
+
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.expressions.functions import Function
-from mlflowlang.sdk.blocks import Block
-from mlflowlang.sdk.events import Subscriber
-from mlflowlang.sdk.options import Operator
+from mlflowlang.sdk.options import Declarations, Operator, Options
 from mlflowlang.tables.options import RawTable, Reader, Reading
 
 BLOCK, FUNCTION, READER = "block", "function", "reader"
@@ -28,8 +28,11 @@ class Plugin:
     is_imported: bool = True
     """False for a file that was given by its path, which is loaded again when it changes."""
     failure: str | None = None
-    listener: Subscriber | None = None
-    draw: Callable[..., str | None] | None = None
+    module: Any = None
+    """What has its hooks."""
+
+    def implements(self, hook: str) -> bool:
+        return hasattr(self.module, hook)
 
 
 class Claim(NamedTuple):
@@ -41,6 +44,7 @@ class Claim(NamedTuple):
 class Registry:
     """Given to `mlw_register`, and to running blocks as `context.registry`."""
 
+    hooks: pluggy.PluginManager
     plugins: list[Plugin] = field(default_factory=list)
     """Whatever is registered belongs to the last of these."""
     claims: dict[tuple[str, str], tuple[Claim, ...]] = field(default_factory=dict)
@@ -48,12 +52,13 @@ class Registry:
     contested: dict[Problem, str] = field(default_factory=dict)
     """For each warning about a built-in name, that name."""
 
-    def block(self, name: str, block: type[Block]) -> None:
-        self.add(BLOCK, name, _concrete(block, Block))
+    def block(self, name: str, block: type[Declarations]) -> None:
+        """`block` is a subclass of `mlw.Block`, which workflows then write as `name`."""
+        self.add(BLOCK, name, _concrete(block, Declarations, "Block"))
 
     def operator(self, name: str, operator: type[Operator]) -> None:
         """Its kind is that of the contract it subclasses, such as `mlw.Selection`."""
-        self.add(_concrete(operator, Operator).kind, name, operator)
+        self.add(_concrete(operator, Operator, "Operator").kind, name, operator)
 
     def function(self, name: str, function: Callable[..., Any]) -> None:
         """Its result must depend on its arguments alone. Lists arrive as NumPy arrays."""
@@ -62,15 +67,24 @@ class Registry:
         self.add(FUNCTION, name, Function(name, function))
 
     def reader(
-        self, name: str, read: Callable[[Path, Reading], RawTable], suffixes: Sequence[str] = ()
+        self,
+        name: str,
+        read: Callable[[Path, Reading], RawTable],
+        suffixes: Sequence[str] = (),
+        options: type[Options] | None = None,
     ) -> None:
-        """`read` takes the path of a file with one of the suffixes (by default `.<name>`)."""
-        reader = Reader(read, tuple(suffixes or [f".{name}"]))
+        """`read` takes the path of a file with one of the suffixes (by default `.<name>`).
+
+        `options` checks a dataset's `options { }`, which `read` finds in `reading.options`.
+        """
+        reader = Reader(read, tuple(suffixes or [f".{name}"]), options)
         for suffix in reader.suffixes:
             self.add(READER, suffix.lower(), reader)
 
     def add(self, kind: str, name: str, item: Any) -> None:
         plugin = self.plugins[-1]
+        if kind in (FUNCTION, BLOCK) and not plugin.built_in and self._gives_way(name):
+            del self.claims[FUNCTION, name]
         if not plugin.built_in and self.is_built_in(kind, name):
             message = f"plugin `{plugin.name}` cannot take the built-in name `{name}`"
             self.warnings.append(Problem(message, "the built-in is used"))
@@ -82,7 +96,12 @@ class Registry:
         rivals = [
             c for other in (kind, BLOCK, FUNCTION) for c in self.claims.get((other, name), ())
         ]
-        return any(claim.plugin.built_in for claim in rivals)
+        return any(claim.plugin.built_in for claim in rivals) and not self._gives_way(name)
+
+    def _gives_way(self, name: str) -> bool:
+        """A built-in function yields its name, so that a new one breaks no plugin or embedder."""
+        claims = self.claims.get((FUNCTION, name))
+        return bool(claims and claims[0].plugin.built_in)
 
     def find(self, kind: str, name: str) -> Any:
         """What is registered, or None. Two claims on a name are an error only when it is used."""
@@ -135,19 +154,26 @@ class Registry:
                     return plugin
         return None
 
+    def functions(self) -> dict[str, Function]:
+        return {name: self.claims[FUNCTION, name][0].item for name in self.names(FUNCTION)}
+
     def readers(self) -> dict[str, Reader]:
         """By file suffix."""
         return {suffix: self.claims[READER, suffix][0].item for suffix in self.names(READER)}
 
     def copy(self) -> "Registry":
         return Registry(
-            list(self.plugins), dict(self.claims), list(self.warnings), dict(self.contested)
+            self.hooks,
+            list(self.plugins),
+            dict(self.claims),
+            list(self.warnings),
+            dict(self.contested),
         )
 
 
-def _concrete(item: Any, base: type) -> Any:
+def _concrete(item: Any, base: type, name: str) -> Any:
     if not (isinstance(item, type) and issubclass(item, base)):
-        raise TypeError(f"{item!r} is not a subclass of mlw.{base.__name__}")
+        raise TypeError(f"{item!r} is not a subclass of mlw.{name}")
     if missing := sorted(getattr(item, "__abstractmethods__", ())):
         raise TypeError(f"{item.__name__} does not define {', '.join(missing)}")
     return item

@@ -10,7 +10,7 @@ import tokenize
 import uuid
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -19,14 +19,14 @@ import numpy as np
 import polars as pl
 
 from mlflowlang.diagnostics import Problem, suggest
-from mlflowlang.expressions import portable
+from mlflowlang.expressions import serialization
 from mlflowlang.expressions.formula import Formula
+from mlflowlang.expressions.serialization import Settings
 from mlflowlang.sdk import format_1
-from mlflowlang.sdk.fitted import Costs, Fitted
-from mlflowlang.sdk.learner import Model
 from mlflowlang.sdk.loading import version
+from mlflowlang.sdk.models import Costs, Fitted, Model
 from mlflowlang.sdk.options import Operator, Options
-from mlflowlang.sdk.registry import BLOCK, FUNCTION, Registry
+from mlflowlang.sdk.registry import BLOCK, Registry
 from mlflowlang.tables.columns import Array, objects
 from mlflowlang.tables.lineage import Recipe, Version
 from mlflowlang.tables.options import Reading
@@ -36,7 +36,6 @@ from mlflowlang.tables.sketch import Sketch
 from mlflowlang.tables.table import SourceRows, Table
 
 FORMAT_VERSION = 2
-Settings = Mapping[str, Callable[[Any], Any]]
 _DOCUMENT = "content.json"
 _TAG = "$"
 _RECORDS: dict[str, type] = {
@@ -90,7 +89,6 @@ def save(path: Path, kind: str, value: Any, registry: Registry) -> None:
 
 
 def load(path: Path, kind: str, registry: Registry, params: Settings | None = None) -> Any:
-    """`params` gives, for a param's name, a function from its saved value to its new one."""
     damaged = f'"{path.name}" is damaged, cut short or not a {kind} file'
     try:
         with zipfile.ZipFile(path) as archive:
@@ -169,7 +167,7 @@ class _Encoder:
             case Sketch():
                 return "sketch", value.summary._asdict()
             case Formula():
-                return "formula", portable.detach(value)
+                return "formula", serialization.to_state(value)
             case Operator():
                 given = {name: getattr(value, name) for name in sorted(value.model_fields_set)}
                 return "operator", [value.kind, self.registry.name_of(type(value)), given]
@@ -194,19 +192,21 @@ class _Encoder:
 
 
 def _column_state(column: pl.Series) -> dict[str, Any]:
+    name, column = column.name, column.alias("")
     if column.dtype == pl.String:
         codes, distinct = Table(column.to_frame()).codes(column.name)
-        return {"name": column.name, "texts": distinct.to_list(), "codes": codes}
+        return {"name": name, "texts": distinct.to_list(), "codes": codes}
     if column.dtype.is_nested() or column.dtype == pl.Null:
-        return {"name": column.name, "cells": column.to_list()}
+        return {"name": name, "cells": column.to_list()}
     filled = column.to_physical().fill_null(strategy="zero").cast(column.dtype)
     gaps = column.is_null().arg_true().to_numpy()
-    return {"name": column.name, "values": filled.to_numpy(), "gaps": gaps}
+    return {"name": name, "values": filled.to_numpy(), "gaps": gaps}
 
 
 def _column(state: dict[str, Any]) -> pl.Series:
     if "texts" in state:
-        return pl.Series(state["name"], [*state["texts"], None], pl.String).gather(state["codes"])
+        texts = pl.Series("", [*state["texts"], None], pl.String)
+        return texts.gather(state["codes"]).alias(state["name"])
     if "cells" in state:
         return pl.Series(state["name"], state["cells"], strict=False)
     column = pl.Series(state["name"], state["values"])
@@ -232,18 +232,11 @@ class _Decoder:
             raise Problem(f"this model has no param `{name}`", hint)
 
     def _formula(self, state: dict[str, Any]) -> Formula:
-        saved, frozen = state.get("params", {}), state.get("frozen", {})
-        self.params.update(saved)
-        for name in self.settings.keys() & frozen.keys():
-            raise Problem(
-                f"`{name}` cannot be set, as `{frozen[name]}` was computed from it in training",
-                "run the workflow again with the new value",
-            )
-        params = {name: new(saved[name]) for name, new in self.settings.items() if name in saved}
-        claims = self.registry.claims.items()
-        return portable.attach(
-            state, {n: c[0].item for (k, n), c in claims if k == FUNCTION}, params
-        )
+        if self.version == 1:
+            return serialization.from_format_1(state, self.registry.functions())
+        formula = serialization.from_state(state, self.registry.functions(), self.settings)
+        self.params.update(param.name for param in serialization.params_of(formula))
+        return formula
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):

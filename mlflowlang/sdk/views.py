@@ -36,6 +36,7 @@ class Listing(NamedTuple):
 
 
 View = Facts | Lines | Listing
+"""What a block's `summary` and `explanation` yield."""
 
 
 class Curves(NamedTuple):
@@ -141,3 +142,4 @@ class Network(NamedTuple):
 
 
 Figure = Curves | Points | Bars | Wheel | Heatmap | Patterns | Diagram | Network
+"""What a block's `figures` yields."""

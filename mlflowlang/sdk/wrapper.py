@@ -4,8 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from mlflowlang.sdk.context import current_context
-from mlflowlang.sdk.fitted import Fitted
 from mlflowlang.sdk.learner import LearnerRef, Trainable, learner_of
+from mlflowlang.sdk.models import Fitted
 from mlflowlang.tables.columns import Array
 from mlflowlang.tables.rows import Rows
 from mlflowlang.tables.table import Table
@@ -13,6 +13,8 @@ from mlflowlang.tables.table import Table
 
 class Wrapper(Trainable):
     """Takes its data, target and costs from `learner`. Its `fit` calls `fit_wrapped`."""
+
+    input_option = "learner"
 
     learner: LearnerRef = Field(description="The learner to build on, with its data and target.")
 

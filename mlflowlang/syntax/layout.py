@@ -1,40 +1,29 @@
 """Between lexer and parser: match brackets, and keep only the line breaks that end an entry."""
 
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 
 from lark import Token
 
-from mlflowlang.diagnostics import Problem, Span
+from mlflowlang.diagnostics import Problem, Source, Span
 from mlflowlang.limits import BRACKET_DEPTH
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 OPERATORS = frozenset(
     ["+", "-", "*", "/", "//", "%", "^", "==", "!=", "<", "<=", ">", ">=", "in", "and", "or"]
 )
-KEYWORDS = frozenset(
-    [
-        "param",
-        "let",
-        "expect",
-        "if",
-        "then",
-        "else",
-        "and",
-        "or",
-        "not",
-        "in",
-        "true",
-        "false",
-        "none",
-    ]
-)
+KEYWORDS = frozenset("param let expect if then else and or not in true false none".split())  # noqa: SIM905
 _RESERVED = frozenset(["for", "import"])
 _CONTINUES_AFTER = OPERATORS | {"=", ",", "{", "not", "if", "then", "else"}
 _CONTINUES_BEFORE = OPERATORS | {",", "{", "}", ".", "then", "else"}
 
 
+parsing: ContextVar[Source] = ContextVar("parsing")
+"""The source that is being parsed, which Lark's tokens do not know."""
+
+
 def span_of(token: Token) -> Span:
-    return Span(token.start_pos or 0, token.end_pos or 0)
+    return Span(token.start_pos or 0, token.end_pos or 0, parsing.get())
 
 
 class Layout:

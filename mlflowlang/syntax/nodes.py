@@ -1,9 +1,9 @@
 """The syntax tree. Every node knows its span, its depth and the names written inside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal as OneOf, NamedTuple
 
-from mlflowlang.diagnostics import Problem, Span
+from mlflowlang.diagnostics import Problem, Source, Span
 from mlflowlang.limits import EXPRESSION_DEPTH
 
 _NO_NAMES: frozenset[str] = frozenset()
@@ -100,18 +100,30 @@ class Slice(Expression):
     """`start:stop:step`; a part that is left out is a `none` literal."""
 
 
+class Unparsed(Expression):
+    """The value of a statement that has a syntax error."""
+
+
 class Statement(NamedTuple):
     """`param`, `let` or a block, whose `type` is then given and whose value is a record."""
 
     keyword: OneOf["param", "let", "block"]
     name: Name
     value: Expression
-    type: Name | None = None
+    type: Name | None
+    span: Span
 
 
 class Workflow(NamedTuple):
-    statements: list[Statement]
-    expectations: list[Expression]
+    """Nothing of the source is lost: `parser.tokens` gives what lies between its nodes' spans."""
+
+    source: Source
+    statements: Sequence[Statement]
+    expectations: Sequence[Expression]
+    problems: Sequence[Problem] = ()
+    """Its syntax errors, at most one for each statement."""
+    has_every_name: bool = True
+    """False if an error hides what a statement is called, so that its uses cannot be checked."""
 
     def first_use(self, name: str) -> Span | None:
         """Where a block type, an operator or a function is first written."""
@@ -120,4 +132,5 @@ class Workflow(NamedTuple):
             node.callee for value in values for node in value.walk() if isinstance(node, Call)
         ]
         types = [statement.type for statement in self.statements if statement.type]
-        return min((found.span for found in called + types if found.name == name), default=None)
+        spans = [found.span for found in called + types if found.name == name]
+        return min(spans, key=lambda span: span.start, default=None)

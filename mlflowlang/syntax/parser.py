@@ -2,68 +2,115 @@
 
 import json
 import math
+import re
 import sys
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, TextSlice, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 import mlw_grammar
-from mlflowlang.diagnostics import Problem, Span
-from mlflowlang.limits import SOURCE_CHARACTERS
-from mlflowlang.syntax import nodes, slips
-from mlflowlang.syntax.layout import Layout, span_of
+from mlflowlang.diagnostics import Problem, Source, Span
+from mlflowlang.limits import ERRORS_IN_DETAIL, SOURCE_CHARACTERS
+from mlflowlang.syntax import nodes, syntax_errors
+from mlflowlang.syntax.layout import Layout, parsing, span_of
 from mlflowlang.syntax.nodes import Entry, Expression, Statement
 
 _Parts = list[Any]
+_AT_THE_MARGIN = re.compile(r"\n[^\s#})\]]")
+_STATEMENT_START = re.compile(
+    r"^[^\S\n]*(?:(?:let|param)[ \t]+(?P<value>[^\W\d]\w*)|expect\b(?![ \t]*=)"
+    r"|(?!(?:if|then|else|and|or|not|in)\b)[^\W\d]\w*[ \t]+(?P<block>[^\W\d]\w*)[ \t]*\{)",
+    re.MULTILINE,
+)
 
 
-def parse_workflow(text: str) -> nodes.Workflow:
-    """Raises a located `Problem` at the first syntax error."""
-    workflow: nodes.Workflow = _parse(text, "workflow")
-    return workflow
-
-
-def parse_expression(text: str) -> Expression:
-    expression: Expression = _parse(text, "formula")
-    return expression
-
-
-def tokens(text: str) -> Iterator[Token]:
-    """Those of a text that parses, with its spaces and comments."""
-    return _lark().lex(text, dont_ignore=True)
-
-
-def _parse(text: str, start: str) -> Any:
+def parse_workflow(source: Source) -> nodes.Workflow:
+    """After a syntax error, parsing goes on at the next line that starts a statement."""
+    text = source.text
     if len(text) > SOURCE_CHARACTERS:
         raise Problem(
             f"the workflow is longer than the limit of {SOURCE_CHARACTERS:,} characters",
             "keep data in a file, and read it with `dataset name { path = ... }`",
-            span=Span(0, 1),
+            span=Span(0, 1, source),
         )
-    parser = _lark().parse_interactive(text, start=start)
-    layout = Layout()
+    with suppress(Problem):
+        return _workflow(source, _parse(source, "workflow", 0, len(text)))
+    heads = {match.start(): match for match in _STATEMENT_START.finditer(text)}
+    parts, problems, has_every_name = [], list[Problem](), True
+    for start, end in pairwise(sorted({0, *heads, len(text)})):
+        try:
+            parts += _parse(source, "workflow", start, end)
+        except Problem as problem:
+            problems.append(problem)
+            head, span = heads.get(start), Span(start, end, source)
+            if head and head.lastgroup:
+                name = nodes.Name(Span(*head.span(head.lastgroup), source), head[head.lastgroup])
+                parts.append(Statement("let", name, nodes.Unparsed(span), None, span))
+            # What else the stretch was meant to define cannot be known.
+            is_one = head and problem.span and not _AT_THE_MARGIN.search(text, head.end(), end)
+            has_every_name &= bool(is_one)
+            if len(problems) == ERRORS_IN_DETAIL:
+                return nodes.Workflow(source, [], [], problems, False)
+    return _workflow(source, parts)._replace(problems=problems, has_every_name=has_every_name)
+
+
+def parse_expression(source: Source) -> Expression:
+    expression: Expression = _parse(source, "formula", 0, len(source.text))
+    return expression
+
+
+def tokens(text: str) -> Iterator[Token]:
+    """Every piece of any text, with its spaces and comments. A stray character has type "ERROR"."""
+    start = 0
+    while start < len(text):
+        try:
+            yield from _lark().lex(TextSlice(text, start, len(text)), dont_ignore=True)
+            return
+        except UnexpectedCharacters as error:
+            start = (error.pos_in_stream or 0) + 1
+            yield Token("ERROR", text[start - 1], start - 1, end_pos=start)
+
+
+def _workflow(source: Source, parts: _Parts) -> nodes.Workflow:
+    return nodes.Workflow(
+        source, [p for p in parts if isinstance(p, Statement)], _expressions(parts)
+    )
+
+
+def _parse(source: Source, rule: str, start: int, end: int) -> Any:
+    token, text, layout = parsing.set(source), TextSlice(source.text, start, end), Layout()
     try:
-        for token in layout.filter(parser.lexer_thread.lex(parser.parser_state)):
-            parser.feed_token(token)
+        parser = _lark().parse_interactive(text, start=rule)
+        for found in layout.filter(parser.lexer_thread.lex(parser.parser_state)):
+            parser.feed_token(found)
         return parser.feed_eof()
     except UnexpectedCharacters as error:
-        raise slips.unexpected_character(text, error.pos_in_stream or 0) from None
+        problem = syntax_errors.unexpected_character(source, error.pos_in_stream or 0)
     except UnexpectedToken as error:
         if error.token.type == "$END":
-            raise slips.unexpected_end(layout) from None
-        raise slips.unexpected_token(error.token, _accepted(text, start), layout) from None
+            problem = syntax_errors.unexpected_end(layout)
+        else:
+            problem = syntax_errors.unexpected_token(error.token, _accepted(text, rule), layout)
+    except Problem as raised:
+        problem = raised
+    finally:
+        parsing.reset(token)
+    problem.code = "syntax"
+    raise problem
 
 
-def _accepted(text: str, start: str) -> set[str]:
+def _accepted(text: TextSlice[str], rule: str) -> set[str]:
     """The token types that were possible where parsing fails.
 
     An LALR parser reduces before it notices an error, so this replays up to the token before.
     """
-    parser = _lark().parse_interactive(text, start=start)
+    parser = _lark().parse_interactive(text, start=rule)
     before = list(parser.parser_state.state_stack)
     try:
         for token in Layout().filter(parser.lexer_thread.lex(parser.parser_state)):
@@ -92,7 +139,7 @@ def _lark() -> Lark:
 
 def _span(parts: _Parts) -> Span:
     first, last = (span_of(p) if isinstance(p, Token) else p.span for p in (parts[0], parts[-1]))
-    return Span(first.start, last.end)
+    return first._replace(end=last.end)
 
 
 def _expressions(parts: _Parts) -> list[Expression]:
@@ -120,22 +167,19 @@ def _text(token: Token) -> str:
 class _Builder(Transformer[Token, Any]):
     """One method for each rule of the grammar."""
 
-    def workflow(self, parts: _Parts) -> nodes.Workflow:
-        return nodes.Workflow([p for p in parts if isinstance(p, Statement)], _expressions(parts))
+    def workflow(self, parts: _Parts) -> _Parts:
+        return parts
 
     def formula(self, parts: _Parts) -> Any:
         return parts[0]
 
     expect = formula
 
-    def param(self, parts: _Parts) -> Statement:
-        return Statement("param", _name(parts[0]), parts[1])
-
-    def let(self, parts: _Parts) -> Statement:
-        return Statement("let", _name(parts[0]), parts[1])
+    def definition(self, parts: _Parts) -> Statement:
+        return Statement(parts[0].value, _name(parts[1]), parts[-1], None, _span(parts))
 
     def block(self, parts: _Parts) -> Statement:
-        return Statement("block", _name(parts[1]), parts[2], _name(parts[0]))
+        return Statement("block", _name(parts[1]), parts[2], _name(parts[0]), _span(parts))
 
     def conditional(self, parts: _Parts) -> Expression:
         return nodes.Conditional(_span(parts), *_expressions(parts))
@@ -183,7 +227,7 @@ class _Builder(Transformer[Token, Any]):
 
     def call(self, parts: _Parts) -> Expression:
         arguments, entries = _expressions(parts), _entries(parts)
-        if arguments and entries and arguments[-1].span > entries[0].key_span:
+        if arguments and entries and arguments[-1].span.start > entries[0].key_span.start:
             message = "a value without a name cannot follow a named one"
             raise Problem(message, span=arguments[-1].span)
         return nodes.Call(_span(parts), _name(parts[0]), arguments, entries)

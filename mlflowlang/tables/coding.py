@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import polars as pl
 
-from mlflowlang.tables.columns import Array, to_series
+from mlflowlang.tables.columns import Array
 
 T = TypeVar("T")
 MISSING = -1
@@ -18,9 +18,6 @@ MANY_ROWS = 20_000
 _FEW_ROWS = 1_000
 """Below this, a loop in Python costs less than a few calls into polars."""
 _SAMPLE = 2_000
-_SLOT_BITS = 18
-_SLOTS = 1 << 14
-_CACHED_ROWS = 1 << 17
 
 
 def map_columns(work: Callable[..., T], rows: int, *columns: Iterable[Any]) -> list[T]:
@@ -38,8 +35,8 @@ def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
         sample = _sample(series)
         distinct = sample.unique().drop_nulls().sort()
         if 0 < len(distinct) < _SAMPLE // 2:
-            codes, rare = _by_hash(series, distinct)
-            if not len(rare):
+            codes = encode(series, distinct, len(distinct))
+            if not len(rare := np.flatnonzero(codes == len(distinct))):
                 return codes, distinct
             codes[rare] = len(distinct) + np.arange(len(rare))
             return _recoded(codes, pl.concat([distinct, series.gather(rare)]))
@@ -54,20 +51,6 @@ def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
             ranks = np.cumsum(seen, dtype=np.int32) - 1
             return ranks.take(offsets), pl.Series(series.name, np.flatnonzero(seen) + low)
     return _factorised(series)
-
-
-def _by_hash(series: pl.Series, known: pl.Series) -> tuple[Array, Array]:
-    """Each text's position in `known`, by its 64-bit hash, and the rows that this did not place."""
-    own = known.extend_constant(None, 1).hash().to_numpy().view(np.int64)
-    slot_codes, slot_hashes = np.zeros(_SLOTS, np.int32), ~np.arange(_SLOTS)
-    slot_codes[own % _SLOTS], slot_hashes[own % _SLOTS] = [*range(len(known)), MISSING], own
-    codes, others = np.empty(len(series), np.int32), []
-    for start in range(0, len(series), _CACHED_ROWS):
-        hashes = series.slice(start, _CACHED_ROWS).hash().to_numpy().view(np.int64)
-        slots = hashes & (_SLOTS - 1)
-        slot_codes.take(slots, out=codes[start : start + _CACHED_ROWS], mode="wrap")
-        others.append(start + np.flatnonzero(slot_hashes.take(slots, mode="wrap") != hashes))
-    return codes, np.concatenate(others)
 
 
 def encode(series: pl.Series, distinct: pl.Series, unseen: int) -> Array:
@@ -120,48 +103,6 @@ class Cells:
     def rows(self, chosen: pl.Series) -> Array:
         """The positions of the rows that hold the chosen words."""
         return self.spread(chosen).arg_true().to_numpy()
-
-
-def cells_of_array(name: str, array: Array) -> Cells | None:
-    """A long NumPy column of a few repeated texts, without converting each; else None.
-
-    Rows are matched by their bytes: the characters of fixed-width text, or an object's address.
-    """
-    if array.ndim != 1 or len(array) < MANY_ROWS or array.dtype.kind not in "UO":
-        return None
-    sample = _raw_words(array[:: len(array) // _SAMPLE])
-    if not sample.size or len(np.unique(_slots(sample))) > len(sample) // 2:
-        return None
-    raw = _raw_words(array)
-    slots = _slots(raw)
-    holder = np.full(1 << _SLOT_BITS, -1, np.int32)
-    holder[slots] = np.arange(len(array), dtype=np.int32)
-    used = np.flatnonzero(holder >= 0)
-    examples = holder[used]
-    holder[used] = np.arange(len(used))
-    codes = holder.take(slots)
-    differs = raw[examples].take(codes, axis=0) != raw
-    if differs.any():
-        collided = np.flatnonzero(differs.any(axis=1))
-        codes[collided] = len(examples) + np.arange(len(collided))
-        examples = np.concatenate([examples, collided])
-    words = to_series(name, array[examples])
-    if words.dtype != pl.String:
-        return None
-    codes, distinct = _recoded(codes, words)
-    return Cells(_gathered(distinct, codes), (codes, distinct))
-
-
-def _raw_words(array: Array) -> Array:
-    raw = array.tobytes() if array.dtype == object else np.ascontiguousarray(array).data
-    return np.frombuffer(raw, np.uint32).reshape(len(array), array.itemsize // 4)
-
-
-def _slots(raw: Array) -> Array:
-    """A multiplicative hash of each row."""
-    factors = np.cumprod(np.full(raw.shape[1], 0x9E3779B1, np.uint32), dtype=np.uint32)
-    hashes = np.einsum("ij,j->i", raw, factors)
-    return np.asarray(hashes >> (32 - _SLOT_BITS), np.intp)
 
 
 def _factorised(series: pl.Series) -> tuple[Array, pl.Series]:

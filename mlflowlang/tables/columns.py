@@ -1,7 +1,7 @@
 """Columns between their two forms: polars series in a table, NumPy arrays in a formula.
 
 In an array, a missing number is NaN, a missing date NaT, and missing text None. NumPy has no
-boolean with a gap, so those are `LOGIC` arrays of 0, 1 and NaN; nothing else has that dtype.
+boolean with a gap, so those are `GAPPED_TRUTH` arrays of 0, 1 and NaN; nothing else has that dtype.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import enum
 import unicodedata
 from collections.abc import Collection, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any, Literal
 from uuid import UUID
@@ -21,8 +22,10 @@ from numpy.typing import NDArray
 from mlflowlang.diagnostics import Problem
 
 Array = NDArray[Any]
+"""A NumPy array of any type."""
 Kind = Literal["number", "text", "boolean", "date", "list"]
-LOGIC = np.dtype(np.float16)
+EXACT_IN_FLOAT = 2**53
+GAPPED_TRUTH = np.dtype(np.float16)
 _USUAL_KINDS: dict[type, Kind] = {
     pl.Float64: "number",
     pl.String: "text",
@@ -55,6 +58,7 @@ def match_name(name: str, names: Collection[str]) -> str | None:
     return matches[0] if len(matches) == 1 else None
 
 
+@lru_cache(maxsize=1 << 16)
 def _fold(name: str) -> str:
     """Capitals lose their accents in Greek, so Greek letters are compared without them."""
     letters = unicodedata.normalize("NFD", name.strip().casefold())
@@ -65,10 +69,12 @@ def _fold(name: str) -> str:
 def to_array(series: pl.Series) -> Array:
     kind = kind_of(series.dtype)
     if kind == "boolean" and series.has_nulls():
-        return series.cast(pl.Float32).to_numpy().astype(LOGIC)
+        return series.cast(pl.Float32).to_numpy().astype(GAPPED_TRUTH)
     if kind == "list":
         cells = [to_array(cell) if isinstance(cell, pl.Series) else cell for cell in series]
         return objects(cells)
+    if series.dtype == pl.Int64 and series.has_nulls() and (series.abs() > EXACT_IN_FLOAT).any():
+        return objects(series.to_list())
     return series.to_numpy()
 
 
@@ -79,7 +85,7 @@ def to_series(name: str, values: pl.Series | Array | Sequence[Any]) -> pl.Series
         return _from_cells(name, list(values))
     if isinstance(values, np.ma.MaskedArray) or values.dtype.kind not in "fiubMm":
         return _from_cells(name, values.tolist())
-    if values.dtype == LOGIC:
+    if values.dtype == GAPPED_TRUTH:
         return pl.Series(name, values.astype(np.float32), nan_to_null=True).cast(pl.Boolean)
     if values.dtype.kind in "Mm" and values.dtype != "M8[D]":
         values = values.astype(f"{values.dtype.kind}8[us]", copy=False)

@@ -9,7 +9,7 @@ import polars as pl
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.limits import reserve
-from mlflowlang.tables.coding import cells_of_array, map_columns
+from mlflowlang.tables.coding import map_columns
 from mlflowlang.tables.column_types import Column, prepared
 from mlflowlang.tables.columns import tidy_name, to_series
 
@@ -72,9 +72,7 @@ def _column(name: str, cells: Any) -> Column:
         # Through NumPy, as polars would need pyarrow for anything but plain numbers.
         cells = cells.astype(np.float32) if str(cells.dtype) == "Float32" else cells
         cells = np.asarray(cells, None if isinstance(cells.dtype, np.dtype) else object)
-    if isinstance(cells, np.ndarray):
-        if cells.dtype == np.float16:  # In a table, that dtype means a boolean with gaps.
-            cells = cells.astype(str).astype(np.float64)
-        if coded := cells_of_array("", cells):
-            return coded
+    if isinstance(cells, np.ndarray) and cells.dtype == np.float16:
+        # In a table, that dtype means a boolean with gaps.
+        cells = cells.astype(str).astype(np.float64)
     return prepared(name, to_series(name, cells))

@@ -4,15 +4,14 @@ import dataclasses
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 from mlflowlang.tables.columns import Kind
 from mlflowlang.tables.options import Reading
 from mlflowlang.tables.sketch import Sketch
 
-if TYPE_CHECKING:
-    from mlflowlang.expressions.formula import Formula
-
+Formula = Any
+"""The formulas of `mlflowlang.expressions`, which stands on this package."""
 Stage = Literal["raw", "already_derived"]
 RAW = "raw"
 """The signature of a column that no formula has touched."""
@@ -33,7 +32,7 @@ class Version:
     name: str
     kind: Kind | None
     """None if a file of format 1 did not record it."""
-    formula: "Formula | None" = None
+    formula: Formula | None = None
     """The `derive` formula that made it. A column that was read or aggregated has none."""
     inputs: Mapping[str, str] = field(default_factory=dict)
     """What it takes from its own row, by the name that the formula uses."""
@@ -69,7 +68,7 @@ class Recipe:
         return self.columns.get(name) or f"{self.source}:{name}"
 
     @property
-    def derive(self) -> "list[tuple[str, Formula]]":
+    def derive(self) -> list[tuple[str, Formula]]:
         """The formulas that made its columns, in order, less those whose inputs a join renamed."""
         return [
             (version.name, version.formula)

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
 from mlflowlang.tables.columns import Array
 
 ColumnType = Literal["number", "text", "boolean", "date"]
+"""What `types` can say of a column."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Reading:
     first_year: int | None = 0
     """With None, a two-digit year that would lie in the future is asked about. 0 takes it as it
     comes, as do the models that were saved without this option."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the file's own reader. It gets them checked, and with their defaults."""
     styles: Mapping[str, str] = field(default_factory=dict)
     """Each column's decimal mark or date order in training, for a file too small to show it."""
     spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -69,3 +72,5 @@ class RawTable:
 class Reader:
     read: Callable[[Path, Reading], RawTable]
     suffixes: tuple[str, ...]
+    options: Any = None
+    """The pydantic model of the options that it alone has."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic import ValidationError
 
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.limits import reserve, size_text
@@ -53,6 +54,7 @@ def read_file(
     if not size:
         raise Problem(f"{path.name}: the file is empty")
     notes: list[str] = []
+    reading = replace(reading, options=_own_options(reader, reading.options, path))
 
     def read(reading: Reading) -> Table:
         raw = reader.read(path, reading)
@@ -67,6 +69,18 @@ def read_file(
     except Problem as problem:
         problem.message = f"{path.name}: {problem.message}"
         raise
+
+
+def _own_options(reader: Reader, given: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    known = reader.options.model_fields if reader.options else {}
+    for name in given.keys() - known.keys():
+        message = f'the reader of "{path.name}" has no option `{name}`'
+        raise Problem(message, suggest(name, known), at=("options", name), on_key=True)
+    try:
+        return dict(reader.options(**given)) if reader.options else {}
+    except ValidationError as error:
+        name, fault = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"].lower()
+        raise Problem(f"`{name}` is wrong: {fault}", at=("options", name)) from None
 
 
 def read_rows(data: Any, reading: Reading, texts: Collection[str] = ()) -> Table:

@@ -89,13 +89,13 @@ class Scaler:
     names: list[str]
     """A name for each column of the matrix."""
     feature: Array
-    """For each column of the matrix: the feature it comes from,"""
+    """The feature that each column of the matrix comes from."""
     category: Array
-    """the category that it marks (-1 for a number),"""
+    """The category that each column marks, or -1 for a number."""
     centre: Array
     spread: Array
     fill: Array
-    """and the raw value that stands in for a gap."""
+    """The raw value that stands in for a gap in each column."""
 
     @classmethod
     def fit(cls, rows: Rows, scale: bool = True) -> "Scaler":
@@ -182,6 +182,11 @@ class Scaler:
                 raw = _numbers(rows, variable)
                 filled = np.where(np.isnan(raw), self.fill[at], raw)
                 yield at, (filled - self.centre[at]) / self.spread[at]
+
+
+def fitting_operations(rows: Rows) -> int:
+    """Roughly what fitting a model to these rows takes, for `Context.threads_for`."""
+    return 100 * len(rows) * len(rows.schema.features)
 
 
 def is_floats(array: object, *shape: int) -> bool:

@@ -129,6 +129,7 @@ class Schema:
 
 
 def feature_variable(table: Table, name: str) -> Variable:
+    """A column as a feature: its kind, and any categories."""
     kind = _scalar_kind(table, name)
     return _variable(table, name, kind, kind in ("text", "boolean"))
 

@@ -70,7 +70,9 @@ class Table:
         return found
 
     def series(self, name: str) -> pl.Series:
-        return self.frame.get_column(self.resolve(name))
+        column = self.frame.get_column(self.resolve(name))
+        # Most methods of a polars series fail if its name looks like a pattern.
+        return column.alias("") if column.name[:1] + column.name[-1:] == "^$" else column
 
     def kind(self, name: str) -> Kind:
         return kind_of(self.series(name).dtype)

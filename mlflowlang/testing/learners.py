@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from mlflowlang.api import run_source
-from mlflowlang.checking.node import Node
-from mlflowlang.diagnostics import WorkflowError
+from mlflowlang.checking.instance import Instance
+from mlflowlang.diagnostics import Source, WorkflowError
 from mlflowlang.sdk.context import Context
 from mlflowlang.sdk.events import Event
-from mlflowlang.sdk.fitted import Fitted
 from mlflowlang.sdk.learner import learner_of
+from mlflowlang.sdk.models import Fitted
 from mlflowlang.sdk.registry import BLOCK
 from mlflowlang.sdk.wrapper import Wrapper
 from mlflowlang.syntax.nodes import Call
@@ -38,7 +38,7 @@ def check_learner(
     table that its `check` refuses is skipped. Returns the descriptions of the others.
     """
     fields = registry_of(plugins).require(BLOCK, name).model_fields
-    written = parse_expression(f"{name}({options})")
+    written = parse_expression(Source(f"{name}({options})"))
     given = {entry.key for entry in written.entries} if isinstance(written, Call) else set()
     usual = {"data": "sample", "target": '"y"'}
     entries = [f"{key} = {text}" for key, text in usual.items() if key in fields.keys() - given]
@@ -75,13 +75,13 @@ class _Subject:
             on_event=self.events.append,
         )
         assert run.session
-        self.session, self._run = run.session, run  # The run keeps its session's values.
-        self.node: Node = run.values["it"]
+        self.session = run.session
+        self.node: Instance = run.values["it"]
         self.learner = learner_of(self.node)
         self.rows = self.learner.rows
         is_held = np.arange(len(self.rows)) % 3 == 0
         self.training, self.held = self.rows.take(~is_held), self.rows.take(is_held)
-        self.registry = self.node.plan.registry
+        self.registry = self.session.registry
 
     def undergo(self, audit: Audit, where: str) -> None:
         session = self.session
@@ -205,7 +205,7 @@ def _saving_and_loading_agree(subject: _Subject) -> None:
 
 
 def _outputs_views_and_events_work(subject: _Subject) -> None:
-    learner, result = subject.learner, subject.session.computer.run(subject.node).result
+    learner, result = subject.learner, subject.session.runner.run(subject.node).result
     result.complete()
     for views in (learner.summary, learner.explanation, learner.figures):
         list(views(result))

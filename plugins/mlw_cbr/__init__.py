@@ -1,13 +1,24 @@
 """Case-based reasoning."""
 
+from typing import Any
+
 import mlflowlang as mlw
-from mlw_cbr import measures, text_measures
-from mlw_cbr.cbr import Cbr
-from mlw_cbr.solve import Solve
 
 
 @mlw.hookimpl
-def mlw_register(registry: mlw.Registry) -> None:
+def mlw_commands(group: Any) -> None:
+    from mlw_cbr.commands import ask, cases
+
+    group.add_command(ask.command)
+    group.add_command(cases.command)
+
+
+@mlw.hookimpl
+def mlw_register(registry: "mlw.Registry") -> None:
+    from mlw_cbr.cbr import Cbr
+    from mlw_cbr.similarity import measures, text_measures
+    from mlw_cbr.solve import Solve
+
     registry.block("cbr", Cbr)
     registry.block("solve", Solve)
     registry.operator("equal", measures.Equal)

@@ -10,14 +10,16 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_cbr import checks, maintenance, retain, views
-from mlw_cbr.cycle import Cycle, Method
-from mlw_cbr.measures import Equal, Linear
-from mlw_cbr.memory import Memory
+from mlw_cbr import checks, views
+from mlw_cbr.cycle import maintenance, retain
+from mlw_cbr.cycle.method import Cycle, Method
+from mlw_cbr.cycle.options import Retain, Retrieve, Reuse, Revise, fields_read, formulas_of
 from mlw_cbr.model import CaseBase
-from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, fields_read, formulas_of
-from mlw_cbr.store import Store, confined
-from mlw_cbr.text_measures import Text
+from mlw_cbr.reasoner import ReasonerModel
+from mlw_cbr.similarity.measures import Equal, Linear
+from mlw_cbr.similarity.text_measures import Text
+from mlw_cbr.store.database import Store, confined
+from mlw_cbr.store.memory import Memory
 
 _LEFT_OUT_AT_ONCE = 2048
 _STORE = ("retain", "store")
@@ -30,7 +32,7 @@ class Cbr(mlw.Learner):
     that the case lacks scores 0, and all cases that tie with the k-th share its vote.
     """
 
-    model = CaseBase
+    model = ReasonerModel
     several_targets = True
     reads_free_text = True
     formula_names = ("case", "query", "solution")
@@ -145,7 +147,7 @@ class Cbr(mlw.Learner):
             for name, formula in formulas.items():
                 is_target = name in self.data and self.data.resolve(name) in self.target_names
                 if not is_target:
-                    hint = mlw.suggest(name, self.target_names, '"')
+                    hint = mlw.text.suggest(name, self.target_names, '"')
                     checker.error(f'"{name}" is not a solution column', hint, at=(*at, name))
                 is_number = is_target and self.data.kind(name) == "number"
                 checker.formula(
@@ -183,7 +185,7 @@ class Cbr(mlw.Learner):
         read = fields_read(self.formulas, "case")
         used = {self.id, *self.target_names, *[data.resolve(name) for name in read]}
         private = [name for name in self.ignore if name not in used]
-        base = CaseBase(data, own, self.measures, method, self.id, private)
+        base = ReasonerModel(data, own, self.measures, method, self.id, private)
         if self.maintain == "edit":
             base.kept = maintenance.edited(method, base.all_cases)
         elif self.maintain == "condense":
@@ -202,7 +204,7 @@ class Cbr(mlw.Learner):
             part = slice(start, start + _LEFT_OUT_AT_ONCE)
             cycle = Cycle(base.method, base.method.search(library, queries[part], barred[part]))
             encoded.append(cycle.encoded(targets))
-            if len(targets[0].categories) <= mlw.MOST_LISTED_CLASSES:
+            if len(targets[0].categories) <= mlw.learning.MOST_LISTED_CLASSES:
                 chances += [own] if (own := cycle.chances(targets)) is not None else []
         arrays = [np.concatenate(parts) for parts in zip(*encoded, strict=True)]
         return arrays, np.concatenate(chances) if chances else None
@@ -252,7 +254,7 @@ class Cbr(mlw.Learner):
 def _place(written: str, context: mlw.Context) -> Path:
     path = confined(context.path(""), written)
     own = {Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")}
-    for read in own.intersection(read for read, _ in context.host.files):
+    for read in own.intersection(context.files_read()):
         raise mlw.Problem(f'this run reads "{read.name}", which the store would write over')
     return path
 
@@ -260,4 +262,4 @@ def _place(written: str, context: mlw.Context) -> Path:
 def _default_measure(data: mlw.Table, feature: mlw.Variable) -> mlw.Measure:
     if not feature.categorical:
         return Linear()
-    return Text() if mlw.lineage.is_free_text(data, feature.name) else Equal()
+    return Text() if mlw.learning.is_free_text(data, feature.name) else Equal()

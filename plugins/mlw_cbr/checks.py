@@ -7,8 +7,8 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlw_cbr.columns import Attribute, code_by_value, distinct
-from mlw_cbr.measures import Equal, PairTable
-from mlw_cbr.queries import Queries
+from mlw_cbr.retrieval.queries import Queries
+from mlw_cbr.similarity.measures import Equal, PairTable
 
 _LISTED = 5
 
@@ -38,7 +38,7 @@ def check_id(checker: mlw.Checker, data: mlw.Table, name: str) -> None:
     elif column.has_nulls():
         checker.error(f'row {column.is_null().arg_true()[0] + 1} has no "{name}"', at="id")
     elif data.remember(("cbr repeats", name), lambda: column.n_unique() < len(column)):
-        repeated = mlw.show(column.filter(column.is_duplicated())[0])
+        repeated = mlw.text.show(column.filter(column.is_duplicated())[0])
         checker.error(f'"{name}" is {repeated} in several rows, so it is no id', at="id")
 
 
@@ -62,7 +62,9 @@ def doubts(
             unknown = [v for v in distinct(asked, name) if v not in held and v not in listed]
             known = distinct(data, name)[:1000].tolist()
         if unknown:
-            hint = mlw.did_you_mean(str(unknown[0]), known, '"') or "each is like no other value"
+            hint = (
+                mlw.text.did_you_mean(str(unknown[0]), known, '"') or "each is like no other value"
+            )
             yield f'the queries have unknown values of "{name}": {_listed(unknown)}', hint
 
 
@@ -72,7 +74,11 @@ def misspelt(
     """Columns that nothing uses, with a hint, if they look like a compared one that is absent."""
     absent = [name for name in compared if name not in asked]
     for name in asked.columns if absent else []:
-        if name not in data and name not in read and (meant := mlw.did_you_mean(name, absent, '"')):
+        if (
+            name not in data
+            and name not in read
+            and (meant := mlw.text.did_you_mean(name, absent, '"'))
+        ):
             yield name, meant
 
 
@@ -99,4 +105,4 @@ def _is_constant(data: mlw.Table, name: str) -> bool:
 
 def _listed(values: Sequence[Any]) -> str:
     more = f" and {len(values) - _LISTED:,} more" * (len(values) > _LISTED)
-    return ", ".join(map(mlw.show, values[:_LISTED])) + more
+    return ", ".join(map(mlw.text.show, values[:_LISTED])) + more

@@ -76,8 +76,8 @@ def conformed(table: mlw.Table, like: mlw.Table, names: Sequence[str] | None = N
         if name in table and kind in ("list", table.kind(name)):
             continue
         if name in table and (column := table.series(name)).count():
-            reading = mlw.Reading(expected={column.name: cast(mlw.ColumnType, kind)})
-            columns[name] = mlw.read_rows(column.to_frame(), reading).series(name)
+            reading = mlw.Reading(expected={name: cast(mlw.ColumnType, kind)})
+            columns[name] = mlw.data.read_rows(column.to_frame(name), reading).series(name)
         else:
             columns[name] = like.series(name).clear(len(table))
     return table.with_columns(columns) if columns else table

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,15 +10,13 @@ import polars as pl
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_cbr.columns import conformed, distinct, is_given, raw
-from mlw_cbr.cycle import Cycle
-from mlw_cbr.library import merged
-from mlw_cbr.options import Reuse, fields_read
-from mlw_cbr.queries import Queries
-from mlw_cbr.solving import solution_column
-from mlw_cbr.voters import Search
-
-if TYPE_CHECKING:
-    from mlw_cbr.reasoner import Reasoner
+from mlw_cbr.cycle.method import Cycle
+from mlw_cbr.cycle.options import Reuse, fields_read
+from mlw_cbr.cycle.solving import solution_column
+from mlw_cbr.model import CaseBase
+from mlw_cbr.retrieval.library import merged
+from mlw_cbr.retrieval.queries import Queries
+from mlw_cbr.retrieval.voters import Search
 
 _PENALTY = 5.0
 """A case that wholly contradicts an answer of average weight is e^5 times less likely."""
@@ -40,9 +38,10 @@ class Question(NamedTuple):
 class Dialogue:
     """Answer each `question` until it is None, and then read `solution()`."""
 
-    def __init__(self, reasoner: "Reasoner", known: Mapping[str, Any]) -> None:
+    def __init__(self, reasoner: Any, known: Mapping[str, Any]) -> None:
         self._reasoner = reasoner
-        self._model = model = reasoner.model
+        model: CaseBase = reasoner.model
+        self._model = model
         self._library = model.memory.refresh()
         layers = self._library.layers
         self._cases = (
@@ -110,7 +109,7 @@ class Dialogue:
         case |= {data.resolve(name): value for name, value in solution.items()}
         # The answers are values of `data` as it is, so they are not to be derived again.
         table = self._reasoner.table_of([case]).labelled("the answers", data.recipe)
-        return self._reasoner.retain(table, changed_by=changed_by).row(0, named=True)
+        return dict(self._reasoner.retain(table, changed_by=changed_by).row(0, named=True))
 
     def _take(self, name: str, value: Any) -> None:
         """What can be derived from the answers need not be asked."""
@@ -123,7 +122,7 @@ class Dialogue:
 
     def _note(self, name: str, value: Any) -> None:
         model = self._model
-        typed = mlw.read_rows([{name: value}], self._reasoner.reading())
+        typed = mlw.data.read_rows([{name: value}], self._reasoner.reading())
         if name in model.data:
             typed = conformed(typed, model.data)
         value = typed.series(name)[0]

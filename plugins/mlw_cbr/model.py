@@ -3,23 +3,20 @@
 import dataclasses
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_cbr.columns import Attribute, conformed, distinct, raw
-from mlw_cbr.cycle import Cycle, Method
-from mlw_cbr.library import Layer, Library, merged
-from mlw_cbr.measures import Gaussian, Linear
-from mlw_cbr.memory import Memory
-from mlw_cbr.options import Retain, Retrieve, Reuse, Revise, fields_read
-from mlw_cbr.queries import Queries
-from mlw_cbr.segment import Segment
-
-if TYPE_CHECKING:
-    from mlw_cbr.reasoner import Reasoner
+from mlw_cbr.cycle.method import Cycle, Method
+from mlw_cbr.cycle.options import Retain, Retrieve, Reuse, Revise, fields_read
+from mlw_cbr.retrieval.library import Layer, Library, merged
+from mlw_cbr.retrieval.queries import Queries
+from mlw_cbr.retrieval.segment import Segment
+from mlw_cbr.similarity.measures import Gaussian, Linear
+from mlw_cbr.store.memory import Memory
 
 _SAMPLE_OF_FORMAT_1 = 50_000
 _STEPS: dict[str, type[mlw.Options]] = {
@@ -126,11 +123,6 @@ class CaseBase(mlw.Model):
 
     def probabilities(self, rows: mlw.Rows) -> Array | None:
         return self.cycle(rows).chances(rows.schema.targets)
-
-    def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> "Reasoner":
-        from mlw_cbr.reasoner import Reasoner
-
-        return Reasoner(self, schema, recipe)
 
     def state(self) -> dict[str, Any]:
         """A saved model has the cases as they are now, and no tie to a store."""

@@ -3,26 +3,24 @@
 import dataclasses
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 import mlflowlang as mlw
-from mlw_cbr import explaining, retain
 from mlw_cbr.checks import misspelt, require_a_question
 from mlw_cbr.columns import Cells, cells_of, conformed, stacked
-from mlw_cbr.cycle import Cycle
-from mlw_cbr.fingerprints import fingerprint
-from mlw_cbr.library import Change, Library
-from mlw_cbr.measures import Equal
+from mlw_cbr.cycle import explaining, retain
+from mlw_cbr.cycle.method import Cycle
+from mlw_cbr.cycle.options import fields_read
+from mlw_cbr.cycle.solving import Solving, query_columns
+from mlw_cbr.dialogue import Dialogue
 from mlw_cbr.model import CaseBase
-from mlw_cbr.options import fields_read
-from mlw_cbr.queries import Queries
-from mlw_cbr.solving import Solving, query_columns
-
-if TYPE_CHECKING:
-    from mlw_cbr.dialogue import Dialogue
+from mlw_cbr.retrieval.fingerprints import fingerprint
+from mlw_cbr.retrieval.library import Change, Library
+from mlw_cbr.retrieval.queries import Queries
+from mlw_cbr.similarity.measures import Equal
 
 
 class Explanation(NamedTuple):
@@ -181,10 +179,8 @@ class Reasoner(mlw.Fitted):
         return frame.insert_column(0, library.ids(positions))
 
     @mlw.user_facing
-    def dialogue(self, known: Mapping[str, Any] | None = None) -> "Dialogue":
+    def dialogue(self, known: Mapping[str, Any] | None = None) -> Dialogue:
         """A conversation that asks the most informative question next."""
-        from mlw_cbr.dialogue import Dialogue
-
         return Dialogue(self, known or {})
 
     def following(self, row: mlw.Table, changed: Sequence[str]) -> dict[str, pl.Series]:
@@ -221,7 +217,7 @@ class Reasoner(mlw.Fitted):
     def doubts(self, rows: mlw.Rows, given: mlw.Table) -> list[str]:
         """A measure other than `equal` has something to say about any value."""
         measures = self.model.measures
-        return mlw.lineage.doubts(
+        return mlw.learning.doubts(
             rows, given, [n for n in measures if type(measures[n]) is not Equal]
         )
 
@@ -270,8 +266,13 @@ class Reasoner(mlw.Fitted):
         found = library.find([name for name in names if name is not None])
         for case, name in zip(cases, names, strict=True):
             if name not in found:
-                raise mlw.Problem(f"there is no case {mlw.show(case)}")
+                raise mlw.Problem(f"there is no case {mlw.text.show(case)}")
         return np.unique(np.array([found[name] for name in names], np.int64))
+
+
+class ReasonerModel(CaseBase):
+    def bind(self, schema: mlw.Schema, recipe: mlw.Recipe) -> Reasoner:
+        return Reasoner(self, schema, recipe)
 
 
 def _is_cell(value: Any) -> bool:

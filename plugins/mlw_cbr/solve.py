@@ -8,13 +8,14 @@ import polars as pl
 from pydantic import Field
 
 import mlflowlang as mlw
-from mlw_cbr import checks, explaining, views
+from mlw_cbr import checks, views
 from mlw_cbr.cbr import Cbr
 from mlw_cbr.columns import conformed
+from mlw_cbr.cycle import explaining
+from mlw_cbr.cycle.options import fields_read
+from mlw_cbr.cycle.solving import FINDINGS, Solving, answer_columns, query_columns, solution_column
 from mlw_cbr.model import CaseBase
-from mlw_cbr.options import fields_read
-from mlw_cbr.queries import Queries
-from mlw_cbr.solving import FINDINGS, Solving, answer_columns, query_columns, solution_column
+from mlw_cbr.retrieval.queries import Queries
 
 _MOST_TRACED = 1000
 _NEAREST_SHOWN = 8
@@ -61,7 +62,7 @@ class Solve(mlw.Block):
         derived = [name for name, _ in recipe.derive]
         if not any(name in asked or name in derived for name in cbr.measures):
             near = checks.misspelt(asked, cbr.data, list(cbr.measures))
-            hint = next((meant for _, meant in near), mlw.suggest("", cbr.measures, '"'))
+            hint = next((meant for _, meant in near), mlw.text.suggest("", cbr.measures, '"'))
             raise mlw.Problem(f"{asked.label} has none of the columns that are compared", hint)
         for name in read:
             if name not in cbr.data:
@@ -110,17 +111,17 @@ class Solve(mlw.Block):
     ) -> None:
         method = base.method
         if len(empty := np.flatnonzero(queries.weights(base.attributes) == 0)):
-            rows = f"{mlw.counted(len(empty), 'row')}, from row {empty[0] + 1}"
+            rows = f"{mlw.text.counted(len(empty), 'row')}, from row {empty[0] + 1}"
             context.warn(f"no compared column has a value in {rows}", at="queries")
         if not method.revise and (unfit := answers["status"].eq("rejected").sum()):
-            count = mlw.counted(int(unfit), "query", "queries")
+            count = mlw.text.counted(int(unfit), "query", "queries")
             hint = "a value that it reads is missing, or it is undefined there"
             context.warn(f"`adapt` gives no solution for {count}", hint, at="queries")
         if method.retain and not method.revise:
             context.note("nothing is retained: only solutions that pass `revise` are learned")
         elif method.retain and (learned := int(answers["retained"].sum())):
             place = f'in "{method.retain.store}"' if is_stored else "for its later queries only"
-            context.note(f"retained {mlw.counted(learned, 'case')} {place}")
+            context.note(f"retained {mlw.text.counted(learned, 'case')} {place}")
             if clashes := int(answers["conflict"].sum()):
                 context.note(f"{clashes:,} of them in conflict with a known case")
         if (self.trace or self._cbr.trace) and len(answers) > _MOST_TRACED:

@@ -9,7 +9,7 @@ import polars as pl
 
 import mlflowlang as mlw
 from mlw_cbr.columns import Attribute
-from mlw_cbr.library import Library
+from mlw_cbr.retrieval.library import Library
 
 _MOST_CASES = 12
 _MOST_ATTRIBUTES = 8
@@ -21,7 +21,7 @@ def measures_table(attributes: Sequence[Attribute], registry: mlw.Registry) -> m
     def written(measure: mlw.Measure) -> str:
         fields = type(measure).model_fields
         options = [
-            f"{name} = {mlw.show(value) if isinstance(value, str) else mlw.brief(value)}"
+            f"{name} = {mlw.text.show(value) if isinstance(value, str) else mlw.text.brief(value)}"
             for name, value in measure
             if isinstance(value, str | float) and name != "weight" and value != fields[name].default
         ]
@@ -94,7 +94,7 @@ def _told(step: dict[str, Any]) -> str:
 
 def strays(library: Library) -> tuple[str, str]:
     """A message and a hint about the store's changes whose ids now name other rows."""
-    named = mlw.show(list(library.strays), 5)
+    named = mlw.text.show(list(library.strays), 5)
     message = f"in {library.data.label}, the ids {named} now mean other rows than in the store"
     return message, (
         "those rows are used as they are, and a learned case of such an id has a new one; give "

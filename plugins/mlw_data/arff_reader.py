@@ -20,7 +20,7 @@ Cells = list[str | None]
 
 
 def read_arff(path: Path, reading: mlw.Reading) -> mlw.RawTable:
-    text, notes = mlw.decode_text(path.read_bytes(), reading)
+    text, notes = mlw.data.decode_text(path.read_bytes(), reading)
     split = enumerate(map(_tokens, re.split(r"\r\n?|\n", text)), 1)
     lines = {number: tokens for number, tokens in split if tokens}
     data = next((number for number, tokens in lines.items() if tokens[0].lower() == "@data"), 0)
@@ -88,7 +88,7 @@ def _numbers(cells: Cells, numbers: list[int]) -> pl.Series:
     column = words.cast(pl.Float64, strict=False)
     unread = (column.is_null() & words.is_not_null()).to_list()
     _refuse(unread, numbers, "has a word where its attribute is a number")
-    return mlw.whole_if_all(column)
+    return mlw.data.whole_if_all(column)
 
 
 def _dates(cells: Cells, pattern: str | None, numbers: list[int]) -> Cells:

@@ -27,9 +27,11 @@ def named(
     raw: mlw.RawTable, header: Sequence[str], reading: mlw.Reading, uneven: Mapping[int, list[str]]
 ) -> mlw.RawTable:
     """`raw` has a column for each cell of the header. `uneven` has other rows' cells, by number."""
-    asked: list[mlw.Question] = []
+    asked: list[mlw.data.Question] = []
     if reading.skip_rows:
-        raw.notes.append(f"skipped {mlw.counted(reading.skip_rows, 'row')}, as `skip_rows` says")
+        raw.notes.append(
+            f"skipped {mlw.text.counted(reading.skip_rows, 'row')}, as `skip_rows` says"
+        )
         _keep(raw, np.arange(len(raw.frame)) >= reading.skip_rows)
     long = [number for number, cells in uneven.items() if any(map(str.strip, cells[len(header) :]))]
     if (empty := _empty_rows(raw.frame) & ~_among(raw, long)).any():
@@ -38,7 +40,7 @@ def named(
         if reading.expected:  # A model's answers must line up with the rows, blank lines aside.
             empty &= _among(raw, uneven) if len(header) > 1 else is_last
         if inside := np.count_nonzero((empty & ~is_last)[:start]):
-            raw.notes.append(f"skipped {mlw.counted(int(inside), 'empty row')}")
+            raw.notes.append(f"skipped {mlw.text.counted(int(inside), 'empty row')}")
         _keep(raw, ~empty)
         legend, choice = np.flatnonzero(~empty) >= start, "skip" if is_clear else None
         asked += _settle(raw, legend, "is a note below the table", reading.odd_rows or choice)
@@ -49,11 +51,13 @@ def named(
             bare = {"header_row": 0, "skip_rows": number - 1}
             advice = "or name every column, and put quotes around cells that hold the separator"
             message = f"row {number} {fault}: {excerpt(uneven[number])}"
-            raise mlw.Question(message, bare if odd.all() else {"odd_rows": "skip"}, advice=advice)
+            raise mlw.data.Question(
+                message, bare if odd.all() else {"odd_rows": "skip"}, advice=advice
+            )
         asked += _settle(raw, odd, fault, reading.odd_rows, ["skip"])
     width = max((at for at, name in enumerate(header, 1) if name.strip()), default=len(header))
     if (odd := _among(raw, [number for number in uneven if len(uneven[number]) < width])).any():
-        cells = mlw.counted(len(uneven[raw.row_number(int(odd.argmax()))]), "cell")
+        cells = mlw.text.counted(len(uneven[raw.row_number(int(odd.argmax()))]), "cell")
         asked += _settle(raw, odd, f"has {cells} where the header has {width}", reading.odd_rows)
     asked += _settle(
         raw, _repeats_header(raw.frame, header), "repeats the header", reading.odd_rows
@@ -92,7 +96,7 @@ def _among(raw: mlw.RawTable, numbers: Collection[int]) -> mlw.Array:
 
 def _settle(
     raw: mlw.RawTable, odd: mlw.Array, fault: str, choice: str | None, choices: Sequence[str] = ()
-) -> list[mlw.Question]:
+) -> list[mlw.data.Question]:
     """Skip or keep rows that may not be data, and say so. With no `choice`, give the question."""
     if not odd.any():
         return []
@@ -106,7 +110,9 @@ def _settle(
     if (choice or choices[0]) == "skip":
         _keep(raw, ~odd)
     if choice is None:
-        return [mlw.Question(f"row {first} {fault}", *({"odd_rows": each} for each in choices))]
+        return [
+            mlw.data.Question(f"row {first} {fault}", *({"odd_rows": each} for each in choices))
+        ]
     raw.notes.append(f"{'skipped' if choice == 'skip' else 'kept'} row {first}, which {fault}")
     return []
 

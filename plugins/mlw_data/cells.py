@@ -14,7 +14,7 @@ def column_of(name: str, cells: list[Any], reading: mlw.Reading) -> pl.Series:
     if reading.decimal == "," and {str, float} <= set(map(type, cells)):
         # Among text, a number is read as text, so it needs the same mark.
         cells = [str(cell).replace(".", ",") if type(cell) is float else cell for cell in cells]
-    return mlw.whole_if_all(mlw.Table({name: cells}).frame.to_series())
+    return mlw.data.whole_if_all(mlw.Table({name: cells}).frame.to_series())
 
 
 def is_quoted_text(cells: list[Any], date: re.Pattern[str] = _ISO_DATE) -> bool:

@@ -134,7 +134,7 @@ def _number_types(
         for at, name in enumerate(names)
         if not is_figure(rows[0][at].strip())  # A repeat of such a header would parse as data.
     }
-    dtypes = mlw.number_types(first, reading)
+    dtypes = mlw.data.number_types(first, reading)
     return {str(at): dtypes[name] for at, name in enumerate(names) if name in dtypes}
 
 

@@ -28,7 +28,7 @@ def read_csv(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     if reading.encoding is None and content.find(b"\0", 0, 4096) < 0:
         with suppress(UnicodeDecodeError):
             return _table(content, path, [], reading)
-    text, notes = mlw.decode_text(content[:], reading)
+    text, notes = mlw.data.decode_text(content[:], reading)
     return _table(text.encode(), path, notes, reading)
 
 
@@ -72,7 +72,7 @@ def _table(text: Text, path: Path, notes: list[str], reading: mlw.Reading) -> ml
         _check_swallowed_rows(frame, separator, start)
     if has_apostrophe:
         texts = [c.name for c in frame if c.dtype == pl.String and c.str.starts_with("'").any()]
-        frame = frame.with_columns(pl.col(texts).str.replace(mlw.DEFUSED_FORMULA, "$1"))
+        frame = frame.with_columns(pl.col(texts).str.replace(mlw.data.DEFUSED_FORMULA, "$1"))
     raw = mlw.RawTable(
         frame,
         notes + assumed + skipped,
@@ -80,7 +80,9 @@ def _table(text: Text, path: Path, notes: list[str], reading: mlw.Reading) -> ml
         english_marks=".," if separator == "," else "",
         has_decimal_point=pl.Float64 in frame.dtypes,
     )
-    return body.named(raw, [re.sub(mlw.DEFUSED_FORMULA, r"\1", n) for n in header], reading, uneven)
+    return body.named(
+        raw, [re.sub(mlw.data.DEFUSED_FORMULA, r"\1", n) for n in header], reading, uneven
+    )
 
 
 def _decoded(text: bytes) -> str:
@@ -95,7 +97,9 @@ def _row_by_row(
     after = islice(split_rows(text, separator, reading.quotes), start, None)
     for number, (cells, _, has_open_quote) in enumerate(after, start + 1):
         if has_open_quote and reading.quotes is not False:
-            raise mlw.Question(f"row {number} opens a quote that does not close", _LITERAL_QUOTES)
+            raise mlw.data.Question(
+                f"row {number} opens a quote that does not close", _LITERAL_QUOTES
+            )
         if len(cells) != width:
             if reading.quotes is None and any("\n" in cell for cell in cells):
                 raise _swallowing(number)
@@ -118,6 +122,6 @@ def _check_swallowed_rows(frame: pl.DataFrame, separator: str, start: int) -> No
             raise _swallowing(start + 1 + positions.filter(whole)[0])
 
 
-def _swallowing(number: int) -> mlw.Question:
+def _swallowing(number: int) -> mlw.data.Question:
     message = f"row {number} opens a quote that may be a stray, as it takes in the next line"
-    return mlw.Question(message, _LITERAL_QUOTES, {"quotes": True})
+    return mlw.data.Question(message, _LITERAL_QUOTES, {"quotes": True})

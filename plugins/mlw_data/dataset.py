@@ -22,8 +22,9 @@ class Dataset(mlw.Block):
     """
 
     is_table = True
-    eager = True
-    formula_names = ("row",)
+    eager = takes_rows = True
+    input_option = "from"
+    formula_names = ("row", "rows")
 
     path: str | None = Field(None, description="A file, relative to the workflow.")
     names: list[str] | dict[str, list[Any]] | None = Field(
@@ -32,7 +33,8 @@ class Dataset(mlw.Block):
     rows: list[list[Any]] | None = Field(None, description="A list of values for each row.")
     source: mlw.Table | None = Field(None, alias="from", description="Another table.")
     derive: dict[str, mlw.Formula] = Field(
-        {}, description="New columns, as formulas on `row`. Each sees the earlier ones."
+        {},
+        description="New columns, as formulas on `row` and `rows`. Each sees earlier ones.",
     )
     where: mlw.Formula | None = Field(None, description="Keep the rows for which this is true.")
     sort_by: str | list[str] = Field([], description="Order the rows by these; gaps come last.")
@@ -61,6 +63,7 @@ class Dataset(mlw.Block):
     odd_rows: Literal["skip", "keep"] | None = Field(
         None, description="What to do with totals, repeated headers and rows of the wrong length."
     )
+    options: dict[str, Any] = Field({}, description="Those of a plugin's reader.")
     skip_rows: int | None = Field(
         None, ge=0, le=10**6, description="How many rows below the header are not data."
     )
@@ -86,14 +89,16 @@ class Dataset(mlw.Block):
                     checker.error(f'column "{name}" is named twice', at="columns")
             for number, row in enumerate(self.rows or []):
                 if len(row) != len(self.names):
-                    has, needs = mlw.counted(len(row), "value"), len(self.names)
+                    has, needs = mlw.text.counted(len(row), "value"), len(self.names)
                     checker.error(f"this row has {has}, not {needs}", at=("rows", number))
         self._check_reading(checker)
 
     def _check_reading(self, checker: mlw.Checker) -> None:
         if self.separator is not None and not re.fullmatch(r"[\t !#-~]", self.separator):
             hint = 'write one ASCII character, such as ";", or "\\t" for a tab'
-            checker.error(f"{mlw.show(self.separator)} cannot be a separator", hint, at="separator")
+            checker.error(
+                f"{mlw.text.show(self.separator)} cannot be a separator", hint, at="separator"
+            )
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
@@ -104,10 +109,10 @@ class Dataset(mlw.Block):
             checker.error("`descending` needs `sort_by`", at="descending")
 
     def run(self, context: mlw.Context) -> mlw.Result:
-        table = mlw.lineage.derived(self._traced(self._read(context), context), self.derive)
-        table = mlw.lineage.declared(table, raw=self.raw, already_derived=self.already_derived)
+        table = mlw.data.derived(self._traced(self._read(context), context), self.derive)
+        table = mlw.data.declared(table, raw=self.raw, already_derived=self.already_derived)
         if self.where:
-            table = mlw.lineage.filtered(table, self.where)
+            table = mlw.data.filtered(table, self.where)
         if self.sort_by:
             table = self._sorted(table)
         if self.limit is not None and self.limit < len(table):
@@ -121,20 +126,20 @@ class Dataset(mlw.Block):
     def _traced(self, table: mlw.Table, context: mlw.Context) -> mlw.Table:
         """The table that was read, with its label and what is known of where it came from."""
         if (supplied := context.supplied_rows()) is not None:
-            table = mlw.lineage.sourced(table, context.label)
-            return mlw.lineage.with_frame_lineage(table, supplied)
+            table = mlw.data.sourced(table, context.label)
+            return mlw.data.with_frame_lineage(table, supplied)
         if self.path is not None:
-            table = mlw.lineage.sourced(table, context.label, (normpath(self.path), self.sheet))
-            return mlw.lineage.with_file_lineage(table, context.host.base / self.path)
+            table = mlw.data.sourced(table, context.label, (normpath(self.path), self.sheet))
+            return mlw.data.with_file_lineage(table, context.base / self.path)
         if self.source is None:
-            return mlw.lineage.sourced(table, context.label)
+            return mlw.data.sourced(table, context.label)
         return table.labelled(context.label)
 
     def _read(self, context: mlw.Context) -> mlw.Table:
         options = {field.name for field in dataclasses.fields(mlw.Reading)}
         reading = mlw.Reading(**{key: value for key, value in self if key in options})
         if (supplied := context.supplied_rows()) is not None:
-            return mlw.read_rows(supplied, reading)
+            return mlw.data.read_rows(supplied, reading)
         if self.path is not None:
             with mlw.located("path"):
                 loaded = context.read_table(self.path, reading)
@@ -152,7 +157,7 @@ class Dataset(mlw.Block):
             columns = {name: [row[n] for row in self.rows or []] for n, name in enumerate(columns)}
         quoted = [name for name, cells in columns.items() if is_quoted_text(cells)]
         with mlw.located("columns"):
-            return mlw.read_rows(columns, reading, quoted)
+            return mlw.data.read_rows(columns, reading, quoted)
 
     def _sorted(self, table: mlw.Table) -> mlw.Table:
         keys = key_columns(table, self.sort_by, "sort_by")
@@ -199,7 +204,7 @@ def _keeping_text(reading: mlw.Reading, names: list[str]) -> mlw.Reading:
 def _retyped(source: mlw.Table, reading: mlw.Reading) -> mlw.Table:
     """A saved model reads a raw file with the options of both datasets."""
     texts = [name for name in source.columns if source.kind(name) == "text"]
-    table = mlw.read_rows(source.frame, _keeping_text(reading, texts))
+    table = mlw.data.read_rows(source.frame, _keeping_text(reading, texts))
     first, second = source.recipe.reading or mlw.Reading(), table.recipe.reading or reading
     both = dataclasses.replace(
         first,
@@ -210,4 +215,4 @@ def _retyped(source: mlw.Table, reading: mlw.Reading) -> mlw.Table:
         fold_case=reading.fold_case or first.fold_case,
         date_format=first.date_format or reading.date_format,
     )
-    return mlw.lineage.retyped(source, table, both, reading.missing)
+    return mlw.data.retyped(source, table, both, reading.missing)

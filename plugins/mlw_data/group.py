@@ -37,7 +37,9 @@ class Group(mlw.Block):
         table = mlw.Table(
             {key: self.data.series(key).gather(firsts) for key in keys}, context.label
         )
-        tables = [(groups, mlw.Tables(self.data, mlw.Batch(rows))) for groups, rows in batches]
+        tables = [
+            (groups, mlw.values.Tables(self.data, mlw.Batch(rows))) for groups, rows in batches
+        ]
         for name, formula in self.compute.items():
             with mlw.located("compute", name):
                 if name in table:
@@ -47,7 +49,7 @@ class Group(mlw.Block):
                     for groups, rows in tables
                 ]
                 table = table.with_columns({name: _column(name, parts).gather(places)})
-        return mlw.Result(table=mlw.lineage.aggregated(self.data, table, keys, self.compute))
+        return mlw.Result(table=mlw.data.aggregated(self.data, table, keys, self.compute))
 
 
 def _column(name: str, parts: list[mlw.Array]) -> pl.Series:

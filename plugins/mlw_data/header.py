@@ -33,9 +33,9 @@ def find_header(rows: Sequence[Row], reading: mlw.Reading) -> tuple[int, list[st
         raise mlw.Problem(f"row {number} is empty, so it cannot be the header", at="header_row")
     if reading.skip_rows is None and top.is_second_header(number):
         message = f"row {number + 1} looks like a second header: {excerpt(top.rows[number])}"
-        raise mlw.Question(message, {"skip_rows": 1}, {"skip_rows": 0})
+        raise mlw.data.Question(message, {"skip_rows": 1}, {"skip_rows": 0})
     above = [top.rows[at] for at in top.used if at < number - 1]
-    skipped = f"skipped {mlw.counted(len(above), 'row')} above it"
+    skipped = f"skipped {mlw.text.counted(len(above), 'row')} above it"
     notes = [f"the header is row {number}; {skipped}: {excerpt(above[0])}"] if above else []
     return number, list(rows[number - 1]), notes
 
@@ -80,13 +80,18 @@ class _Top:
         if self._is_data(at) or self._recurs(at):
             skipped = {"skip_rows": at} if at > self.used[0] else {}
             message = f"row {at + 1} looks like data, not the names of columns: {excerpt(names)}"
-            raise mlw.Question(message, {"header_row": 0, **skipped}, {"header_row": at + 1})
+            raise mlw.data.Question(message, {"header_row": 0, **skipped}, {"header_row": at + 1})
         return at
 
     def is_second_header(self, at: int) -> bool:
         """Whether the row has only words, such as units, that are foreign to their columns."""
         if at not in self.used or self.rows[at] == self.rows[at - 1] or not self._has_words(at):
             return False
+        later = range(at + 1, len(self.rows))
+        if any(
+            self.rows[n] == self.rows[at] and self.rows[n - 1] != self.rows[at - 1] for n in later
+        ):
+            return False  # It recurs without the header above it, so it is data.
         figures, foreign = [], []
         for cell, values in self._columns(at, FIRST_ROWS):
             figures.append(len(values) > 1 and all(map(is_figure, values)))
@@ -150,7 +155,7 @@ class _Top:
         years = all(map(_YEAR.fullmatch, cells)) and len(set(cells)) == len(cells)
         return len(cells) == 1 or not (counts or years)
 
-    def _either(self, at: int, later: int) -> mlw.Question:
+    def _either(self, at: int, later: int) -> mlw.data.Question:
         first, second = excerpt(self.rows[at]), excerpt(self.rows[later])
         message = f"the header could be row {at + 1} ({first}) or row {later + 1} ({second})"
-        return mlw.Question(message, {"header_row": later + 1}, {"header_row": at + 1})
+        return mlw.data.Question(message, {"header_row": later + 1}, {"header_row": at + 1})

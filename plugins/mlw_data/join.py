@@ -40,7 +40,7 @@ class Join(mlw.Block):
         )["match"]
         if matches.has_nulls():
             example = _shown(wanted.filter(matches.is_null()))
-            rows = f"{matches.null_count():,} of {mlw.counted(len(matches), 'row')}"
+            rows = f"{matches.null_count():,} of {mlw.text.counted(len(matches), 'row')}"
             context.note(f"no match in {self.right.label} for {rows}, such as {example}")
         added: dict[str, pl.Series] = {}
         taken: set[str] = set()
@@ -53,7 +53,7 @@ class Join(mlw.Block):
             taken.add(name)
             added[column.name] = column.gather(matches).alias(name)
         keys = dict(zip(right_names, left_names, strict=True))
-        table = mlw.lineage.joined(self.left, self.right, keys, added)
+        table = mlw.data.joined(self.left, self.right, keys, added)
         return mlw.Result(table=table.labelled(context.label))
 
     def _comparable(self, left: str, right: str) -> tuple[pl.Series, pl.Series]:
@@ -84,4 +84,4 @@ class Join(mlw.Block):
 
 
 def _shown(keys: pl.DataFrame) -> str:
-    return ", ".join(map(mlw.show, keys.row(0)))
+    return ", ".join(map(mlw.text.show, keys.row(0)))

@@ -23,7 +23,7 @@ _GROWTH = 12
 
 def read_json(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     mlw.reserve(_GROWTH * path.stat().st_size, "its records")
-    text, notes = mlw.decode_text(path.read_bytes(), reading)
+    text, notes = mlw.data.decode_text(path.read_bytes(), reading)
     numbered = list(_records(text))
     if path.suffix.lower() == ".json" and len(numbered) == 1 and (key := _wrapper(numbered[0][1])):
         notes = [*notes, f'the rows are the list "{key}"']

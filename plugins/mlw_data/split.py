@@ -45,7 +45,7 @@ class Split(mlw.Block):
         return mlw.Result(dict(sides))
 
     def _copies(self) -> mlw.Array | None:
-        return mlw.lineage.copy_groups(self.data, mlw.default_features(self.data, ())[0])
+        return mlw.learning.copy_groups(self.data, mlw.learning.default_features(self.data, ())[0])
 
     def _wanted(self, count: int) -> int:
         return min(max(round(count * self.test), 1), count - 1)
@@ -74,7 +74,9 @@ class Split(mlw.Block):
         return len(moments) - 1 - codes
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
-        return [mlw.Facts({side: mlw.counted(len(result[side]), "row") for side in self.outputs})]
+        return [
+            mlw.Facts({side: mlw.text.counted(len(result[side]), "row") for side in self.outputs})
+        ]
 
 
 def _whole_units(units: mlw.Array, wanted: int, option: str) -> mlw.Array:

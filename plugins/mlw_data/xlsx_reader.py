@@ -48,7 +48,9 @@ def read_xlsx(path: Path, reading: mlw.Reading) -> mlw.RawTable:
 
 def _table(sheet: "CalamineSheet", rows: list[list[Any]], reading: mlw.Reading) -> mlw.RawTable:
     seen = rows[: rows_to_see(reading)]
-    top = [["" if c is None else mlw.cell_text(c) for c in _without_errors(row)] for row in seen]
+    top = [
+        ["" if c is None else mlw.data.cell_text(c) for c in _without_errors(row)] for row in seen
+    ]
     number, header, skipped = find_header(top, reading)
     # A cell that is merged downwards shows its value beside each of those rows.
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
@@ -113,7 +115,7 @@ def _sheet(book: "CalamineWorkbook", wanted: str | int | None) -> tuple["Calamin
         keys = {str(number): name for number, name in enumerate(names, 1)} | keys
         if (name := keys.get(str(wanted).casefold())) is None:
             hint = "the sheets are " + ", ".join(f'"{name}"' for name in names)
-            raise mlw.Problem(f"there is no sheet {mlw.show(wanted)}", hint, at="sheet")
+            raise mlw.Problem(f"there is no sheet {mlw.text.show(wanted)}", hint, at="sheet")
         return load(name), []
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     used = [sheet for sheet in map(load, shown) if sheet.height]

@@ -30,6 +30,7 @@ class _Measured(NamedTuple):
     missed: Sequence[int] = ()
     """The rare classes that it never finds."""
     shortfall: tuple[str, str] | None = None
+    auc: float = np.nan
 
 
 class Compare(Folded):
@@ -102,7 +103,7 @@ class Compare(Folded):
                 problem.message = f"`{names[position]}` failed: {problem.message}"
                 failures.append(problem.message)
                 context.fail(problem)
-            if position + 1 < len(names) and context.stopping:
+            if context.step(position + 1, len(names), "learners") and position + 1 < len(names):
                 # A score on some of the folds cannot be ranked with those on all of them.
                 measured[position] = _Measured() if position else measured[0]
                 context.warn("stopped early, so some learners have no score")
@@ -111,7 +112,9 @@ class Compare(Folded):
         # Unless the user chose the metric, never finding a rare class is worse than any score.
         blind = [len(each.missed) * (self.metric is None) for each in measured]
         sign = 1 if self._metric in LOWER_IS_BETTER else -1
-        order = np.lexsort((sign * score, blind, np.isnan(score)))
+        # Of two that never find it, the one whose probabilities single it out is more use.
+        auc = [-each.auc if each.missed else 0 for each in measured]
+        order = np.lexsort((auc, sign * score, blind, np.isnan(score)))
         self._warn_about(names[order[0]], measured[order[0]], context)
         table = mlw.Table({"learner": names, "score": score, "std": std, "seconds": seconds})
         best = None if np.isnan(score[order[0]]) else names[order[0]]
@@ -119,7 +122,9 @@ class Compare(Folded):
 
     def _warn_about(self, name: str, best: _Measured, context: mlw.Context) -> None:
         classes = self._rows.schema.target.categories
-        if missed := ", ".join(f'"{mlw.class_name(classes[code])}"' for code in best.missed[:5]):
+        if missed := ", ".join(
+            f'"{mlw.text.class_name(classes[code])}"' for code in best.missed[:5]
+        ):
             hint = "give the learners `costs` for what they miss"
             context.warn(f"`{name}` ranks first, but never finds {missed}", hint, at="learners")
         elif best.shortfall:
@@ -143,7 +148,8 @@ class Compare(Folded):
         # A model that finds a rare class may well lose to the majority on accuracy.
         is_plain = context.named and not self._rare_classes
         lack = shortfall(scores, trials.baseline(terms[1])) if is_plain else None
-        return _Measured(score, spread(np.array(each)), seconds, missed, lack)
+        auc = scores.of("auc") if missed else np.nan
+        return _Measured(score, spread(np.array(each)), seconds, missed, lack, auc)
 
     def _names(self) -> list[str]:
         seen: Counter[str] = Counter()

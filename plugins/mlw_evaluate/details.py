@@ -54,4 +54,4 @@ def roc_points(trials: Trials, scores: ClassScores) -> dict[str, mlw.Array]:
     sizes = scores.by_class()["rows"]
     shown = sorted(curves, key=lambda label: -sizes[label])
     shown = shown[-1:] if len(sizes) == 2 else shown[:_MOST_CURVES]
-    return {mlw.class_name(trials.classes()[c]): np.interp(steps, *curves[c]) for c in shown}
+    return {mlw.text.class_name(trials.classes()[c]): np.interp(steps, *curves[c]) for c in shown}

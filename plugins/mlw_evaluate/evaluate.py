@@ -65,10 +65,10 @@ class Evaluate(Folded):
         schema = self._rows.schema
         several = len(schema.targets) > 1
         if output in ("confusion", "classes", "targets") and several != (output == "targets"):
-            return f"its learner has {mlw.counted(len(schema.targets), 'target')}"
-        is_vast = len(schema.target.categories) > mlw.MOST_LISTED_CLASSES
+            return f"its learner has {mlw.text.counted(len(schema.targets), 'target')}"
+        is_vast = len(schema.target.categories) > mlw.learning.MOST_LISTED_CLASSES
         if output == "confusion" and is_vast:
-            return f"it has more than {mlw.MOST_LISTED_CLASSES:,} classes; see `classes`"
+            return f"it has more than {mlw.learning.MOST_LISTED_CLASSES:,} classes; see `classes`"
         like = "accuracy" if output in ("confusion", "classes") else output
         if like in FOR_CLASSES | FOR_NUMBERS and like not in names_for(schema):
             if like in FOR_CLASSES:
@@ -92,7 +92,7 @@ class Evaluate(Folded):
         if len(scores.targets) > 1:
             outputs["targets"] = partial(details.targets_table, trials, scores)
         elif isinstance(only := scores.targets[0], ClassScores):
-            if only.classes <= mlw.MOST_LISTED_CLASSES:
+            if only.classes <= mlw.learning.MOST_LISTED_CLASSES:
                 outputs["confusion"] = only.confusion
             outputs["classes"] = partial(details.classes_table, trials, only)
             outputs["roc"] = partial(details.roc_points, trials, only)
@@ -124,15 +124,15 @@ class Evaluate(Folded):
             context.progress(repeat + 1, self.repeats, "repeats")
         tested = Trials(held, trials, training)
         own = ", the ones it learned from, which flatters it" * is_training_table
-        context.note(f"on {mlw.counted(len(held), 'row')} of {test.label}{own}")
+        context.note(f"on {mlw.text.counted(len(held), 'row')} of {test.label}{own}")
         if remark:
             context.note(remark)
         if unlabelled := len(test) - len(labelled):
-            context.note(f"left out {mlw.counted(unlabelled, 'row')} without a target")
+            context.note(f"left out {mlw.text.counted(unlabelled, 'row')} without a target")
         for doubt in fitted.doubts(held, test) if fitted and not context.inner else ():
             context.warn(doubt, at="test")
         if new := tested.classes()[len(held.schema.target.categories) :]:
-            named = ", ".join(f'"{mlw.class_name(value)}"' for value in new[:5])
+            named = ", ".join(f'"{mlw.text.class_name(value)}"' for value in new[:5])
             context.warn(
                 f"training never saw these classes, so they are missed: {named}", at="test"
             )
@@ -140,7 +140,7 @@ class Evaluate(Folded):
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
         schema, code = self._rows.schema, self.positive_class(self._rows)
-        positive = None if code is None else mlw.class_name(schema.target.categories[code])
+        positive = None if code is None else mlw.text.class_name(schema.target.categories[code])
         return views.summary(result, schema, positive)
 
     def explanation(self, result: mlw.Result) -> Iterable[mlw.View]:

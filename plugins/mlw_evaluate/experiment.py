@@ -121,10 +121,7 @@ class Experiment(mlw.Block):
         for row in context.map(partial(_run_one, self.block), changes):
             done.append(row)
             context.emit(RunDone(len(done) - 1, row["outputs"]))
-            context.progress(len(done), len(plan), "runs")
-            is_asked_to_stop = len(done) < len(plan) and context.stopping
-            context.checkpoint(lambda: done)
-            if is_asked_to_stop:
+            if context.step(len(done), len(plan), "runs", state=lambda: done):
                 break
         self._report_failures(done, [combination for combination, _ in plan], context)
         if not any(row["outputs"] for row in done):
@@ -139,7 +136,7 @@ class Experiment(mlw.Block):
         if failed:
             message, hint = done[failed[0]]["error"]
             which = f"with {self._described(plan[failed[0]])}" if self.vary else "to fail"
-            count = f"{len(failed):,} of {mlw.counted(len(done), 'run')} failed"
+            count = f"{len(failed):,} of {mlw.text.counted(len(done), 'run')} failed"
             problem = mlw.Problem(f"{count}; the first, {which}: {message}", hint, at="block")
             if len(failed) == len(done):
                 raise problem
@@ -247,7 +244,7 @@ def _run_one(block: mlw.BlockRef, changes: dict[str, Any]) -> dict[str, Any]:
             values = {name: result[name] for name in variant.block.outputs if name in result}
     except mlw.Problem as problem:
         return row | {"error": [problem.message, problem.hint]}
-    values = {name: mlw.from_python(value) for name, value in values.items()}
+    values = {name: mlw.values.from_python(value) for name, value in values.items()}
     return row | {"outputs": {name: v for name, v in values.items() if isinstance(v, Scalar)}}
 
 
@@ -267,4 +264,4 @@ def _cells(values: list[Any]) -> list[Any]:
 
 
 def _text(value: Any) -> str:
-    return value.title if isinstance(value, mlw.BlockRef) else mlw.show(value)
+    return value.title if isinstance(value, mlw.BlockRef) else mlw.text.show(value)

@@ -36,7 +36,7 @@ class Folded(mlw.Block):
 
     def reserve(self, rows: mlw.Rows, count: int) -> None:
         classes = len(rows.schema.target.categories)
-        each = _BYTES_FOR_EACH_ANSWER + 8 * classes * (classes <= mlw.MOST_LISTED_CLASSES)
+        each = _BYTES_FOR_EACH_ANSWER + 8 * classes * (classes <= mlw.learning.MOST_LISTED_CLASSES)
         mlw.reserve(self.repeats * count * each, "the held-out predictions", at="repeats")
 
     def positive_class(self, rows: mlw.Rows) -> int | None:
@@ -48,11 +48,11 @@ class Folded(mlw.Block):
             return int(2 * np.count_nonzero(rows.y) <= len(rows))
         if len(schema.targets) > 1 or schema.task != "classify":
             raise mlw.Problem("`positive` needs one target, of classes", at="positive")
-        wanted = mlw.class_name(self.positive)
-        names = [mlw.class_name(value) for value in schema.target.categories]
+        wanted = mlw.text.class_name(self.positive)
+        names = [mlw.text.class_name(value) for value in schema.target.categories]
         found = [name for name in names if name.casefold() == wanted.casefold()]
         if wanted not in names and len(found) != 1:
-            hint = mlw.suggest(wanted, names, '"')
+            hint = mlw.text.suggest(wanted, names, '"')
             raise mlw.Problem(f'the target has no class "{wanted}"', hint, at="positive")
         return names.index(wanted if wanted in names else found[0])
 
@@ -81,7 +81,7 @@ class Folded(mlw.Block):
         if not context.inner:
             self._describe(rows, count, context)
             if copies is not None:
-                repeated = mlw.counted(len(rows) - int(copies.max()) - 1, "row")
+                repeated = mlw.text.counted(len(rows) - int(copies.max()) - 1, "row")
                 context.note(f"{repeated} only repeat another, and share its fold")
         return folds
 
@@ -101,7 +101,7 @@ class Folded(mlw.Block):
         most = available - bool(self.order_by)
         column = self.group_by or self.order_by
         unit = "different value" if column else "row" if units is None else "different row"
-        has = mlw.counted(available, unit)
+        has = mlw.text.counted(available, unit)
         has = f'"{column}" has {has}' if column else f"the learner has {has}"
         if available < 2:
             at = "group_by" if self.group_by else "order_by" if self.order_by else "folds"
@@ -114,7 +114,7 @@ class Folded(mlw.Block):
         return min(self.folds, most)
 
     def _describe(self, rows: mlw.Rows, count: int, context: mlw.Context) -> None:
-        how = mlw.counted(count, "fold")
+        how = mlw.text.counted(count, "fold")
         if self.group_by:
             how += f', each "{self.group_by}" in one'
         elif self.order_by:
@@ -126,7 +126,7 @@ class Folded(mlw.Block):
             sizes, classes = np.bincount(rows.y), rows.schema.target.categories
             rare = np.flatnonzero((sizes > 0) & (sizes < count))
             if len(rare):
-                named = [f'"{mlw.class_name(classes[c])}" ({sizes[c]})' for c in rare[:5]]
+                named = [f'"{mlw.text.class_name(classes[c])}" ({sizes[c]})' for c in rare[:5]]
                 named += [f"{len(rare) - 5} more"] * (len(rare) > 5)
                 context.note(f"fewer rows than folds, so scored roughly: {', '.join(named)}")
 
@@ -134,7 +134,7 @@ class Folded(mlw.Block):
 def _copies(rows: mlw.Rows) -> mlw.Array | None:
     schema = rows.schema
     features, targets = ([v.name for v in kind] for kind in (schema.features, schema.targets))
-    groups = mlw.lineage.copy_groups(rows.whole, features, targets)
+    groups = mlw.learning.copy_groups(rows.whole, features, targets)
     if groups is None or rows.positions is None:
         return groups
     distinct, own = np.unique(groups[rows.positions], return_inverse=True)

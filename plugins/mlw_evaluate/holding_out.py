@@ -28,9 +28,9 @@ def kept_apart(training: mlw.Rows, held: mlw.Rows) -> Sides:
     if trained.all() and tested.all():
         return Sides(training, held, is_training_table=True)
     if tested.all() or trained.mean() <= _MOST_LEFT_UNSCORED:
-        left_out = mlw.counted(int(trained.sum()), "test row")
+        left_out = mlw.text.counted(int(trained.sum()), "test row")
         return Sides(training, held.take(~trained), f"left out {left_out} that it learned from")
-    left_out = mlw.counted(int(tested.sum()), "row")
+    left_out = mlw.text.counted(int(tested.sum()), "row")
     remark = f"trained again without {left_out} that the test table also has"
     return Sides(training.take(~tested), held, remark)
 
@@ -67,5 +67,5 @@ def _copies(training: mlw.Rows, held: mlw.Rows) -> list[Array] | None:
             "all"
         ]
     names = [[variable.name for variable in kind] for kind in (features, targets)]
-    groups = mlw.lineage.copy_groups(mlw.Table(columns), *names)
+    groups = mlw.learning.copy_groups(mlw.Table(columns), *names)
     return None if groups is None else np.split(groups, [len(training)])

@@ -13,7 +13,6 @@ from mlflowlang import Array
 from mlw_evaluate.folds import Fold
 from mlw_evaluate.scores import ClassScores, NumberScores, Scores
 
-_FEWEST_CELLS_FOR_THREADS = 20_000
 _MOST_ROWS_IN_KEPT_MODELS = 1_000_000
 
 
@@ -109,8 +108,7 @@ def cross_validate(
         if context.listening:
             place = trial.repeat + 1, int(trial.fold) + 1
             context.emit(FoldFinished(reference.title, *place, len(trial.positions)))
-            context.progress(done, len(folds), "folds", reference.title)
-        if done < len(folds) and context.stopping:
+        if context.step(done, len(folds), "folds", reference.title) and done < len(folds):
             context.warn(f"stopped early, so scored on {done} of {len(folds)} folds")
             break
     return Trials(rows, trials, rows), time.perf_counter() - started
@@ -129,9 +127,9 @@ def _each_fold(reference: mlw.BlockRef, folds: list[Fold], context: mlw.Context)
     rows, here = learner.rows, context.workers == 1
     lazy = here and not context.named and len(rows) * len(folds) <= _MOST_ROWS_IN_KEPT_MODELS
     work = partial(_hold_out, reference, reference.seed, lazy)
-    is_large = len(rows) * len(rows.schema.features) >= _FEWEST_CELLS_FOR_THREADS
-    if here and learner.releases_gil and is_large:
-        step = 3 * context.threads
+    threads = context.threads_for(mlw.learning.fitting_operations(rows))
+    if here and learner.releases_gil and threads > 1:
+        step = 3 * threads
         for start in range(0, len(folds), step):
             yield from context.in_threads(work, folds[start : start + step])
     else:
@@ -169,7 +167,7 @@ def _in_one_pass(reference: mlw.BlockRef, assigned: Array) -> list[Trial]:
 
 def _keeps_chances(rows: mlw.Rows) -> bool:
     """With very many classes, the probabilities would take far more memory than all else."""
-    return len(rows.schema.target.categories) <= mlw.MOST_LISTED_CLASSES
+    return len(rows.schema.target.categories) <= mlw.learning.MOST_LISTED_CLASSES
 
 
 def _guess(rows: mlw.Rows, target: mlw.Variable) -> np.number:

@@ -60,7 +60,7 @@ def figures(result: mlw.Result, schema: mlw.Schema) -> Iterator[mlw.Figure]:
 
 
 def _labels(result: mlw.Result) -> tuple[list[str], list[str]]:
-    names = [mlw.class_name(value) for value in result["classes"].series("class")]
+    names = [mlw.text.class_name(value) for value in result["classes"].series("class")]
     return names, [*names, "(no answer)"][: result["confusion"].shape[1]]
 
 

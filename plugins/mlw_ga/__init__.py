@@ -2,7 +2,7 @@
 
 import mlflowlang as mlw
 from mlw_ga import crossover, genes, improvement, mutation, selection
-from mlw_ga.ga import Ga
+from mlw_ga.block import Ga
 from mlw_ga.migration import Ring
 
 OPERATORS: dict[str, type[mlw.Operator]] = {

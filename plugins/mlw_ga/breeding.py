@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +9,9 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga.draws import random_bits
 from mlw_ga.guards import require_children, require_genotypes
+from mlw_ga.options import GaOptions
 from mlw_ga.population import VIOLATION, Genomes
 from mlw_ga.scoring import Scorer
-
-if TYPE_CHECKING:
-    from mlw_ga.ga import Ga
 
 
 @dataclass
@@ -30,7 +27,7 @@ class Notes:
 
 
 class Breeder:
-    def __init__(self, ga: "Ga", scorer: Scorer) -> None:
+    def __init__(self, ga: GaOptions, scorer: Scorer) -> None:
         self.genes = ga.genes
         self.scorer = scorer
         self.crossovers = {name: ga.crossover_of(name) for name in ga.genes}
@@ -89,13 +86,13 @@ class _Climb:
     def __init__(self, scorer: Scorer, brood: Genomes) -> None:
         self.scorer = scorer
         self.brood = brood
-        self.marks: Array | None = None
+        self.scores: Array | None = None
 
     def offer(self, name: str, candidates: Array) -> Array:
-        if self.marks is None:
-            self.marks = self.scorer.score(self.brood).marks
-        marks = self.scorer.score({**self.brood, name: np.ascontiguousarray(candidates)}).marks
-        is_no_worse = (marks[:, VIOLATION:] <= self.marks[:, VIOLATION:]).all(axis=1)
-        kept: Array = is_no_worse | (marks[:, VIOLATION] < self.marks[:, VIOLATION])
-        self.brood[name][kept], self.marks[kept] = candidates[kept], marks[kept]
+        if self.scores is None:
+            self.scores = self.scorer.score(self.brood).scores
+        scores = self.scorer.score({**self.brood, name: np.ascontiguousarray(candidates)}).scores
+        is_no_worse = (scores[:, VIOLATION:] <= self.scores[:, VIOLATION:]).all(axis=1)
+        kept: Array = is_no_worse | (scores[:, VIOLATION] < self.scores[:, VIOLATION])
+        self.brood[name][kept], self.scores[kept] = candidates[kept], scores[kept]
         return kept

@@ -1,15 +1,13 @@
 """What can be found wrong with a `ga` before it runs."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 import mlflowlang as mlw
 from mlw_ga.genes import Choice
-
-if TYPE_CHECKING:
-    from mlw_ga.ga import Ga
+from mlw_ga.options import GaOptions
 
 _COPIES = 8
 """Parents, children, their union, the survivors, a champion's generation and working room."""
@@ -17,7 +15,7 @@ _BYTES_PER_INDIVIDUAL = 400
 _BYTES_PER_POSITION = 64
 
 
-def check(ga: "Ga", checker: mlw.Checker) -> None:
+def check(ga: GaOptions, checker: mlw.Checker) -> None:
     """The order matters: a check ends at the first option it reads that is itself invalid."""
     positions = sum(gene.length for gene in ga.genes.values())
     mlw.reserve(_BYTES_PER_POSITION * positions, "these genes", at="genes")
@@ -31,17 +29,23 @@ def check(ga: "Ga", checker: mlw.Checker) -> None:
     _watch(ga, checker)
 
 
-def _formulas(ga: "Ga", checker: mlw.Checker) -> None:
+def _formulas(ga: GaOptions, checker: mlw.Checker) -> None:
     names: dict[str, Any] = {}
     for name, gene in ga.genes.items():
         checker.new_name(name, at=("genes", name))
         nobody = mlw.Batch(gene.decode(gene.sample(0, np.random.default_rng(0))))
         names[name] = mlw.UNKNOWN if isinstance(gene, Choice) and gene.is_ragged else nobody
+    choices = {
+        n: np.array(g.values, object).ravel()
+        for n, g in ga.genes.items()
+        if isinstance(g, Choice) and not g.is_ragged
+    }
     for name, formula in ga.define.items():
+        choices |= {name: choices[formula.source_name]} if formula.source_name in choices else {}
         checker.new_name(name, at=("define", name))
         if name in ga.genes:
             checker.error(f"`{name}` is already a gene", "rename one", at=("define", name))
-        names[name] = checker.formula(formula, dict(names))
+        names[name] = checker.formula(formula, names, choices=choices)
     if not ga.objectives:
         checker.error("a `ga` needs something to `maximize` or `minimize`")
     if isinstance(ga.maximize, dict) and isinstance(ga.minimize, dict):
@@ -49,9 +53,9 @@ def _formulas(ga: "Ga", checker: mlw.Checker) -> None:
             checker.error(f"two objectives are called `{name}`", at=("minimize", name))
             checker.formula(ga.maximize[name], names, "number")
     for objective in ga.objectives.values():
-        checker.formula(objective.formula, names, "number")
+        checker.formula(objective.formula, names, "number", choices)
     for condition in ga.subject_to:
-        checker.formula(condition, names, "holds")
+        checker.formula(condition, names, "holds", choices)
     _equalities(ga, checker, names)
     if ga.until:
         checker.formula(ga.until, dict.fromkeys(ga.formula_names, mlw.Batch(np.empty(0))), "holds")
@@ -60,7 +64,7 @@ def _formulas(ga: "Ga", checker: mlw.Checker) -> None:
             checker.error("with several objectives there is no `best`", hint, at="until")
 
 
-def _equalities(ga: "Ga", checker: mlw.Checker, names: dict[str, Any]) -> None:
+def _equalities(ga: GaOptions, checker: mlw.Checker, names: dict[str, Any]) -> None:
     """A search meets `==` on real genes only by luck."""
     real = {name for name, gene in ga.genes.items() if gene.coding == "real"}
     for name, formula in ga.define.items():
@@ -78,13 +82,15 @@ def _equalities(ga: "Ga", checker: mlw.Checker, names: dict[str, Any]) -> None:
                 break
 
 
-def _is_gene(ga: "Ga", checker: mlw.Checker, option: str, name: str) -> bool:
+def _is_gene(ga: GaOptions, checker: mlw.Checker, option: str, name: str) -> bool:
     if name not in ga.genes:
-        checker.error(f"there is no gene `{name}`", mlw.suggest(name, ga.genes), at=(option, name))
+        checker.error(
+            f"there is no gene `{name}`", mlw.text.suggest(name, ga.genes), at=(option, name)
+        )
     return name in ga.genes
 
 
-def _operators(ga: "Ga", checker: mlw.Checker, option: str) -> None:
+def _operators(ga: GaOptions, checker: mlw.Checker, option: str) -> None:
     given = getattr(ga, option)
     for name, operator in ga.by_gene(given).items():
         if not _is_gene(ga, checker, option, name) or not (why := operator.misfit(ga.genes[name])):
@@ -99,7 +105,7 @@ def _operators(ga: "Ga", checker: mlw.Checker, option: str) -> None:
             return
 
 
-def _initial(ga: "Ga", checker: mlw.Checker) -> None:
+def _initial(ga: GaOptions, checker: mlw.Checker) -> None:
     for name, values in ga.initial.items():
         if not _is_gene(ga, checker, "initial", name):
             continue
@@ -115,7 +121,7 @@ def _initial(ga: "Ga", checker: mlw.Checker) -> None:
                 break
 
 
-def _scheme(ga: "Ga", checker: mlw.Checker) -> None:
+def _scheme(ga: GaOptions, checker: mlw.Checker) -> None:
     size = ga.population // ga.islands
     group = f"an island of {size:,}" if ga.islands > 1 else f"a population of {size:,}"
     if size < 2:
@@ -133,11 +139,13 @@ def _scheme(ga: "Ga", checker: mlw.Checker) -> None:
         checker.error(f"{ga.migration.count:,} migrants would replace all of {group}", at="migrate")
 
 
-def _watch(ga: "Ga", checker: mlw.Checker) -> None:
+def _watch(ga: GaOptions, checker: mlw.Checker) -> None:
     gene = next(iter(ga.genes.values()))
     if ga.watch and (len(ga.genes) > 1 or gene.coding != "bits" or len(ga.objectives) > 1):
         raise mlw.Problem("`watch` needs one objective and one gene, of bits", at="watch")
     for position, schema in enumerate(ga.watch):
         if len(schema) != gene.length or set(schema) - set("01*"):
-            message = f"a schema has {mlw.counted(gene.length, 'character')} here, each 0, 1 or *"
+            message = (
+                f"a schema has {mlw.text.counted(gene.length, 'character')} here, each 0, 1 or *"
+            )
             checker.error(message, at=("watch", position))

@@ -1,8 +1,7 @@
 """One generation on each island: selection, breeding, scoring, survival and migration."""
 
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +12,11 @@ from mlw_ga.breeding import Breeder, Notes
 from mlw_ga.genes import Bits
 from mlw_ga.guards import require_positions
 from mlw_ga.kernels import ranking
-from mlw_ga.population import VIOLATION, Genomes, Population, joined, take
+from mlw_ga.options import GaOptions
+from mlw_ga.population import VIOLATION, Genomes, Island, Population, joined, take
 from mlw_ga.schemas import Watch
 from mlw_ga.scoring import Scorer
 from mlw_ga.trace import Trace
-
-if TYPE_CHECKING:
-    from mlw_ga.ga import Ga
 
 
 class Census(NamedTuple):
@@ -36,30 +33,8 @@ class Census(NamedTuple):
     schemas: Array | None
 
 
-@dataclass
-class Island:
-    rng: np.random.Generator
-    population: Population
-    scores: Array
-    """What selection sees."""
-    champion: tuple[Population, int]
-    """The best individual that it has had, as a row of the population of that time."""
-    record: tuple[float, float] = (math.inf, math.inf)
-    """The champion's violation and cost."""
-
-    def state(self) -> dict[str, Any]:
-        population, row = self.champion
-        groups = {"population": self.population, "champion": population.part(row, row + 1)}
-        return {**vars(self), **{key: list(group) for key, group in groups.items()}}
-
-    @staticmethod
-    def restored(state: dict[str, Any]) -> "Island":
-        population, champion = Population(*state["population"]), Population(*state["champion"])
-        return Island(state["rng"], population, state["scores"], (champion, 0), state["record"])
-
-
 class Evolution:
-    def __init__(self, ga: "Ga", context: mlw.Context) -> None:
+    def __init__(self, ga: GaOptions, context: mlw.Context) -> None:
         self.ga = ga
         self.scorer = Scorer(ga, context)
         self.breeder = Breeder(ga, self.scorer)
@@ -82,14 +57,14 @@ class Evolution:
             for row, value in enumerate(values):
                 genomes[name][row] = ga.genes[name].encode(value)
         everyone, islands = self.scorer.score(genomes), []
-        violations = everyone.marks[:, VIOLATION]
+        violations = everyone.scores[:, VIOLATION]
         is_stuck = ((violations > 0) & (violations < math.inf)).all()
         if is_stuck and not (ga.initial or self.is_generational):
             everyone = self._with_uneven_bits(everyone, rng)
         for number, seed in enumerate(rng.integers(2**63, size=ga.islands)):
             members = self.ranked(everyone.take(np.arange(number, ga.population, ga.islands)))
-            scores = ranking.selection_scores(members.marks, self.maximising)
-            islands.append(Island(np.random.default_rng(seed), members, scores, (members, 0)))
+            merits = ranking.selection_scores(members.scores, self.maximising)
+            islands.append(Island(np.random.default_rng(seed), members, merits, (members, 0)))
         return islands
 
     def advance(self, islands: list[Island]) -> None:
@@ -115,7 +90,7 @@ class Evolution:
 
     def migrate(self, islands: list[Island], rng: np.random.Generator) -> None:
         migration = self.ga.migration
-        groups = [i.population.take(ranking.best_first(i.population.marks)) for i in islands]
+        groups = [i.population.take(ranking.best_first(i.population.scores)) for i in islands]
         sources = migration.sources(len(islands), rng)
         require_positions(migration, sources, len(islands), len(islands), "migrate")
         for island, group, source in zip(islands, groups, sources, strict=True):
@@ -125,22 +100,22 @@ class Evolution:
 
     def census(self, island: Island) -> Census:
         """Take stock of an island, and crown a new champion if it has one."""
-        genomes, marks = island.population
-        leader, violation, least, total, feasible, greatest = ranking.survey(marks, self.column)
+        genomes, scores = island.population
+        leader, violation, least, total, feasible, greatest = ranking.survey(scores, self.column)
         if (violation, least) < island.record or self.is_noisy:
             island.record, island.champion = (violation, least), (island.population, leader)
         diversity, front = 0.0, 0.0
         for name, scales in self.scales.items():
             diversity += ranking.distance_from(genomes[name], leader, scales) / len(genomes)
         if self.has_front:
-            front = kernels.pareto.front_total(marks)
-        schemas = self.watch.count(island.population, island.scores) if self.watch else None
+            front = kernels.pareto.front_total(scores)
+        schemas = self.watch.count(island.population, island.merits) if self.watch else None
         return Census(violation, least, total, feasible, greatest, diversity, front, schemas)
 
     def ranked(self, population: Population) -> Population:
         """With several objectives, an individual's cost depends on the company that it is in."""
         if self.has_front:
-            kernels.pareto.set_costs(population.marks)
+            kernels.pareto.set_costs(population.scores)
         return population
 
     def _with_uneven_bits(self, population: Population, rng: np.random.Generator) -> Population:
@@ -160,34 +135,34 @@ class Evolution:
     def _mate(self, island: Island, notes: Notes | None) -> tuple[Array, Genomes, Population]:
         """The parents' rows, their children, and the old individuals who may live on."""
         population, rng = island.population, island.rng
-        elite, carried, bred = self.places[len(island.scores)]
+        elite, carried, bred = self.places[len(island.merits)]
         # A brood has an even size so that all can mate, and an odd child out is dropped.
         wanted = carried + bred + bred % 2
-        parents = self.selection.select(island.scores, wanted, rng)
-        require_positions(self.selection, parents, wanted, len(island.scores), "select")
+        parents = self.selection.select(island.merits, wanted, rng)
+        require_positions(self.selection, parents, wanted, len(island.merits), "select")
         if not self.selection.shuffles:
             rng.shuffle(parents)
         brood = take(population.genomes, parents[carried:])
         self.breeder.breed(brood, bred, rng, notes)
         if self.is_generational:
-            best = ranking.best_first(population.marks)[:elite] if elite else parents[:0]
+            best = ranking.best_first(population.scores)[:elite] if elite else parents[:0]
             population = population.take(np.concatenate([best, parents[:carried]]))
         return parents[carried:], brood, population
 
     def _fittest(self, children: Population, parents: Population) -> Population:
-        marks = np.concatenate([children.marks, parents.marks])
+        scores = np.concatenate([children.scores, parents.scores])
         if self.has_front:
-            kernels.pareto.set_costs(marks)
-        kept = ranking.best_first(marks)[: parents.size]
+            kernels.pareto.set_costs(scores)
+        kept = ranking.best_first(scores)[: parents.size]
         genomes = {}
         for name, genotypes in parents.genomes.items():
             genomes[name] = np.empty_like(genotypes)
             ranking.rows_of_both(children.genomes[name], genotypes, kept, genomes[name])
-        return Population(genomes, marks.take(kept, 0))
+        return Population(genomes, scores.take(kept, 0))
 
     def _settle(self, island: Island, population: Population) -> None:
         island.population = population
-        island.scores = ranking.selection_scores(population.marks, self.maximising)
+        island.merits = ranking.selection_scores(population.scores, self.maximising)
 
 
 def _scales(gene: mlw.Gene) -> Array:

@@ -32,7 +32,7 @@ def _cells(value: Any, shape: tuple[int, ...]) -> list[Any]:
         return [value]
     if not isinstance(value, list) or len(value) != shape[0]:
         raise mlw.Problem(
-            f"expected a list of {mlw.counted(shape[0], 'item')}, not {mlw.show(value)}",
+            f"expected a list of {mlw.text.counted(shape[0], 'item')}, not {mlw.text.show(value)}",
             "`initial` takes a list with one value of the gene for each individual",
         )
     return [cell for item in value for cell in _cells(item, shape[1:])]
@@ -43,7 +43,9 @@ def _numbers(value: Any, shape: tuple[int, ...], low: Any, high: Any, whole: boo
     for cell, least, most in np.broadcast(np.fromiter(cells, object), low, high):
         if not isinstance(cell, int | float) or not least <= cell <= most or (whole and cell % 1):
             kind = "a whole number" if whole else "a number"
-            raise mlw.Problem(f"{mlw.show(cell)} is not {kind} from {least:.15g} to {most:.15g}")
+            raise mlw.Problem(
+                f"{mlw.text.show(cell)} is not {kind} from {least:.15g} to {most:.15g}"
+            )
     return np.array(cells, np.int64 if whole else float)
 
 
@@ -56,7 +58,9 @@ def _is_plain(value: Any) -> bool:
 def _spelled_bits(text: str, length: int) -> Array:
     digits = "".join(text.split())
     if len(digits) != length or set(digits) - {"0", "1"}:
-        raise mlw.Problem(f"{mlw.show(text)} is not {mlw.counted(length, 'bit')}, each 0 or 1")
+        raise mlw.Problem(
+            f"{mlw.text.show(text)} is not {mlw.text.counted(length, 'bit')}, each 0 or 1"
+        )
     return np.array([digit == "1" for digit in digits])
 
 
@@ -231,12 +235,12 @@ class Choice(mlw.Gene):
 
     @cached_property
     def _array(self) -> Array:
-        return np.asarray(mlw.from_python(self.values))
+        return np.asarray(mlw.values.from_python(self.values))
 
     @property
     def is_ragged(self) -> bool:
         """Whether its values differ in shape, so that no empty batch can stand for them."""
-        return type(mlw.batch_of(self._array)) is not mlw.Batch
+        return type(mlw.values.batch_of(self._array)) is not mlw.Batch
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         return rng.integers(len(self.values), size=(count, self.length))
@@ -248,7 +252,9 @@ class Choice(mlw.Gene):
         cells = _cells(value, self.shape)
         for cell in cells:
             if cell not in self.values:
-                raise mlw.Problem(f"{mlw.show(cell)} is not one of {mlw.show(self.values)}")
+                raise mlw.Problem(
+                    f"{mlw.text.show(cell)} is not one of {mlw.text.show(self.values)}"
+                )
         return np.array([self.values.index(cell) for cell in cells])
 
 

@@ -2,23 +2,21 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga import kernels
+from mlw_ga.options import GaOptions
 from mlw_ga.population import COST, OBJECTIVES, VIOLATION, Genomes, size_of, take
-
-if TYPE_CHECKING:
-    from mlw_ga.ga import Ga
 
 Failures = dict[int, mlw.Problem]
 
 
 class Goal:
-    def __init__(self, ga: "Ga") -> None:
+    def __init__(self, ga: GaOptions) -> None:
         self.genes = ga.genes
         self.constraints = ga.constraints
         self.objectives = list(ga.objectives.values())
@@ -34,59 +32,59 @@ class Goal:
         """Whether it calls a block or a Python function for each individual."""
         defined = {**self.early, **self.late}
         formulas = [*defined.values(), *self.constraints, *(o.formula for o in self.objectives)]
-        return any(formula.is_costly([*self.genes, *defined]) for formula in formulas)
+        return any(formula.is_costly for formula in formulas)
 
     def assess(self, genomes: Genomes) -> tuple[Array, dict[int, str]]:
         """Marks without fingerprints, and the error of each row that `on_error` skipped."""
         size = size_of(genomes)
-        marks = np.zeros((size, self.width))
-        names = {n: mlw.batch_of(gene.decode(genomes[n])) for n, gene in self.genes.items()}
+        scores = np.zeros((size, self.width))
+        names = {n: mlw.values.batch_of(gene.decode(genomes[n])) for n, gene in self.genes.items()}
         errors: dict[int, str] = {}
         rows = np.arange(size)
         try:
             if self.constraints:
-                errors |= self._constrain(names, marks, rows)
-                rows = np.flatnonzero(marks[:, VIOLATION] == 0)
-                names = mlw.subset(names, rows) if len(rows) < size else names
+                errors |= self._constrain(names, scores, rows)
+                rows = np.flatnonzero(scores[:, VIOLATION] == 0)
+                names = mlw.values.subset(names, rows) if len(rows) < size else names
             if len(rows):
-                errors |= self._score(names, marks, rows)
+                errors |= self._score(names, scores, rows)
         except mlw.Problem as problem:
             if problem.item is not None:
                 culprit = self.values(take(genomes, rows[[problem.item]]))
-                problem.message += f", on the candidate {mlw.show(culprit, 30)}"
+                problem.message += f", on the candidate {mlw.text.show(culprit, 30)}"
                 problem.hint = problem.hint or 'on_error = "skip" ranks such candidates last'
                 problem.item = None
             raise
-        return marks, errors
+        return scores, errors
 
     def values(self, genomes: Genomes) -> dict[str, Any]:
         """The genes of the first individual, as formulas see them."""
         decoded = {name: gene.decode(genomes[name][:1]) for name, gene in self.genes.items()}
-        return {name: mlw.from_python(values[0]) for name, values in decoded.items()}
+        return {name: mlw.values.from_python(values[0]) for name, values in decoded.items()}
 
-    def _constrain(self, names: dict[str, Any], marks: Array, rows: Array) -> dict[int, str]:
+    def _constrain(self, names: dict[str, Any], scores: Array, rows: Array) -> dict[int, str]:
         size, failures = len(rows), self._failures()
         for name, formula in self.early.items():
             names[name] = formula.value(names, size, failures)
         total = sum(condition.violation(names, size, failures) for condition in self.constraints)
-        marks[:, VIOLATION] = np.fmin(total, sys.float_info.max)
-        return _rank_last(marks, rows, failures) if failures else {}
+        scores[:, VIOLATION] = np.fmin(total, sys.float_info.max)
+        return _rank_last(scores, rows, failures) if failures else {}
 
-    def _score(self, names: dict[str, Any], marks: Array, rows: Array) -> dict[int, str]:
+    def _score(self, names: dict[str, Any], scores: Array, rows: Array) -> dict[int, str]:
         size, failures = len(rows), self._failures()
         for name, formula in self.late.items():
             names[name] = formula.value(names, size, failures)
         for column, (formula, sign, _) in enumerate(self.objectives, self.first_column):
             fitness = np.ascontiguousarray(formula.numbers(names, size, failures))
-            kernels.ranking.enter_costs(marks, rows, column, fitness, sign)
-        return _rank_last(marks, rows, failures) if failures else {}
+            kernels.ranking.enter_costs(scores, rows, column, fitness, sign)
+        return _rank_last(scores, rows, failures) if failures else {}
 
     def _failures(self) -> Failures | None:
         return {} if self.skips else None
 
 
-def _rank_last(marks: Array, rows: Array, failures: Failures) -> dict[int, str]:
-    marks[rows[list(failures)], VIOLATION] = np.inf
+def _rank_last(scores: Array, rows: Array, failures: Failures) -> dict[int, str]:
+    scores[rows[list(failures)], VIOLATION] = np.inf
     return {int(rows[position]): problem.message for position, problem in failures.items()}
 
 

@@ -12,8 +12,7 @@ from mlflowlang import Array
 from mlw_ga import kernels
 from mlw_ga.draws import kernel_seed
 from mlw_ga.genes import has_few_values, within_bounds
-
-SWAP, INVERT, INSERT = range(3)
+from mlw_ga.moves import INSERT, INVERT, SWAP
 
 
 class SiteMutation(mlw.Mutation):

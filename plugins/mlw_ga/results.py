@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import mlflowlang as mlw
-from mlw_ga import spelling
+from mlw_ga import formatting
 from mlw_ga.population import COST, FINGERPRINT, OBJECTIVES, VIOLATION, Population, joined, pooled
 from mlw_ga.search import HISTORY, Search
 
@@ -43,9 +43,28 @@ def result_of(search: Search) -> mlw.Result:
     if trace := evolution.trace:
         outputs["steps"] = mlw.Table(trace.columns)
         if search.generation > trace.limit:
-            kept = mlw.counted(trace.limit, "generation")
+            kept = mlw.text.counted(trace.limit, "generation")
             search.context.note(f"the trace has room for {kept} of a population of this size")
+    _warn_if_cut_short(search, history[:, 0])
     return mlw.Result(outputs, unmet=_unmet(search) if violation else None)
+
+
+def _warn_if_cut_short(search: Search, best: mlw.Array) -> None:
+    best = best[np.isfinite(best)]
+    if (
+        search.stopped_by == "generations"
+        and len(best) >= 20
+        and not (search.ga.noisy or search.evolution.has_front)
+    ):
+        recent = len(best) // 5
+        records = np.maximum.accumulate(search.sign * best)
+        if (gain := records[-1] - records[-1 - recent]) > 0.02 * (records[-1] - records[0]):
+            message = (
+                f"the search was still improving, by {gain:.4g} in its last {recent:,} generations"
+            )
+            search.context.warn(
+                message, "raise `generations`, or give `until = stall >= 200`", at="generations"
+            )
 
 
 def _unmet(search: Search) -> str:
@@ -58,7 +77,7 @@ def _unmet(search: Search) -> str:
 
 def _report_unscored(search: Search, violation: float) -> None:
     scorer, at = search.scorer, next(iter(search.ga.objectives.values())).at[:1]
-    of_all = f"of {mlw.counted(scorer.evaluations, 'evaluation')}"
+    of_all = f"of {mlw.text.counted(scorer.evaluations, 'evaluation')}"
     causes = "look for a gap in the data, a division by 0, or the root or log of a negative number"
     invalid = scorer.unscored - scorer.failed
     if violation == math.inf and not invalid:
@@ -77,27 +96,27 @@ def _report_unscored(search: Search, violation: float) -> None:
 
 def _final(search: Search, everyone: Population) -> mlw.Table:
     ga, islands = search.ga, search.islands
-    fitness = spelling.objectives(ga, everyone.marks)
-    shares = [ga.selection.shares(i.scores) * i.population.size / ga.population for i in islands]
+    fitness = formatting.objectives(ga, everyone.scores)
+    shares = [ga.selection.shares(i.merits) * i.population.size / ga.population for i in islands]
     columns = {
-        "genotype": spelling.genotypes(ga.genes, everyone.genomes),
+        "genotype": formatting.genotypes(ga.genes, everyone.genomes),
         "fitness": next(iter(fitness.values())),
         "share": np.concatenate(shares),
     }
     if ga.subject_to:
-        columns["violation"] = everyone.marks[:, VIOLATION]
+        columns["violation"] = everyone.scores[:, VIOLATION]
     return mlw.Table(columns | {name: fitness[name] for name in fitness if name not in columns})
 
 
 def _front(search: Search, everyone: Population) -> mlw.Table:
     """Each undominated genome once, best first on the first objective."""
-    marks = everyone.marks
+    scores = everyone.scores
     members = np.flatnonzero(
-        (marks[:, VIOLATION] == marks[:, VIOLATION].min()) & (marks[:, COST] < 1)
+        (scores[:, VIOLATION] == scores[:, VIOLATION].min()) & (scores[:, COST] < 1)
     )
-    members = members[np.unique(marks[members, FINGERPRINT], return_index=True)[1]]
-    front = everyone.take(members[np.lexsort(marks[members, OBJECTIVES:].T[::-1])])
-    return _with_genes(spelling.objectives(search.ga, front.marks), search, front.genomes)
+    members = members[np.unique(scores[members, FINGERPRINT], return_index=True)[1]]
+    front = everyone.take(members[np.lexsort(scores[members, OBJECTIVES:].T[::-1])])
+    return _with_genes(formatting.objectives(search.ga, front.scores), search, front.genomes)
 
 
 def _failures(search: Search) -> mlw.Table:

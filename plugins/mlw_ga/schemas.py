@@ -1,23 +1,19 @@
 """Follows schemata, such as 01***, and gives the schema theorem's bound for each."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga.mutation import Flip, Reset
+from mlw_ga.options import GaOptions
 from mlw_ga.population import COST, VIOLATION, Population
-
-if TYPE_CHECKING:
-    from mlw_ga.ga import Ga
 
 COUNTS = 4
 """For each schema: its members, the feasible ones, their total cost, and the bound."""
 
 
 class Watch:
-    def __init__(self, ga: "Ga") -> None:
+    def __init__(self, ga: GaOptions) -> None:
         self.ga = ga
         self.name = next(iter(ga.genes))
         self.selection = ga.selection
@@ -35,14 +31,14 @@ class Watch:
         unmutated = (1 - mutation.chance(length)) ** len(fixed)
         return (1 - crossover.rate * crossover.disruption(fixed, length)) * unmutated
 
-    def count(self, population: Population, scores: Array) -> Array:
-        genotypes, marks = population.genomes[self.name], population.marks
-        shares = self.selection.shares(scores)
+    def count(self, population: Population, merits: Array) -> Array:
+        genotypes, scores = population.genomes[self.name], population.scores
+        shares = self.selection.shares(merits)
         _, carried, bred = self.ga.places(population.size)
         counts = np.empty((len(self.fixed), COUNTS))
         for row, (fixed, bits) in enumerate(zip(self.fixed, self.bits, strict=True)):
             members = (genotypes[:, fixed] == bits).all(axis=1)
-            costs = marks[members & (marks[:, VIOLATION] == 0), COST]
+            costs = scores[members & (scores[:, VIOLATION] == 0), COST]
             bound = shares[members].sum() * (carried + bred * self.survival[row])
             counts[row] = members.sum(), len(costs), costs.sum(), bound
         return counts

@@ -4,7 +4,7 @@ import hashlib
 import math
 from functools import partial
 from itertools import accumulate, islice, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,8 @@ import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga.goal import Goal
 from mlw_ga.kernels import ranking
-from mlw_ga.population import Genomes, Population, part, pooled, size_of, take
-
-if TYPE_CHECKING:
-    from mlw_ga.ga import Ga
+from mlw_ga.options import GaOptions
+from mlw_ga.population import VIOLATION, Genomes, Population, part, pooled, size_of, take
 
 REMEMBERED = 1_000_000
 FAILURES_LISTED = 1000
@@ -26,7 +24,7 @@ _KEY_BYTES = 16
 
 
 class Scorer:
-    def __init__(self, ga: "Ga", context: mlw.Context) -> None:
+    def __init__(self, ga: GaOptions, context: mlw.Context) -> None:
         self.goal = Goal(ga)
         self.context = context
         self.is_costly = self.goal.is_costly()
@@ -35,19 +33,19 @@ class Scorer:
         longest = max(gene.length for gene in ga.genes.values())
         self.multipliers = np.random.PCG64(0).random_raw(longest) | np.uint64(1)
         self.memory: dict[bytes, bytes] = {}
-        """The marks of costly genomes, by their digests, oldest first."""
-        self.evaluations = 0
+        """The scores of costly genomes, by their digests, oldest first."""
+        self.evaluations, self.limit = 0, ga.evaluation_limit
         self.unscored = 0
         """The evaluations that gave no finite fitness, failures included."""
         self.failed = 0
         self.failures: list[tuple[Genomes, str]] = []
 
     def score(self, genomes: Genomes) -> Population:
-        marks = self._recalled(genomes) if self.remembers else self._computed(genomes)
+        scores = self._recalled(genomes) if self.remembers else self._computed(genomes)
         for genotypes in genomes.values():
             words = genotypes.view(np.uint8 if genotypes[0].nbytes % 8 else np.uint64)
-            ranking.add_fingerprints(words, self.multipliers, marks)
-        return Population(genomes, marks)
+            ranking.add_fingerprints(words, self.multipliers, scores)
+        return Population(genomes, scores)
 
     def score_each(self, groups: list[Genomes]) -> list[Population]:
         """Score several groups as one batch."""
@@ -59,15 +57,21 @@ class Scorer:
 
     def _computed(self, genomes: Genomes) -> Array:
         size = size_of(genomes)
+        if self.limit and size > (room := self.limit - self.evaluations):
+            # Those that the limit leaves unscored are ranked last.
+            scores = np.zeros((size, self.goal.width))
+            scores[room:, VIOLATION] = np.inf
+            scores[:room] = self._computed(part(genomes, 0, room)) if room else 0
+            return scores
         if self.is_costly:
-            marks = self._in_chunks(genomes, _tapering(size, self.context.workers))
+            scores = self._in_chunks(genomes, _tapering(size, self.context.workers))
         elif size > self.chunk:
-            marks = self._in_chunks(genomes, [*range(0, size, self.chunk), size])
+            scores = self._in_chunks(genomes, [*range(0, size, self.chunk), size])
         else:
-            marks = self.goal.assess(genomes)[0]
+            scores = self.goal.assess(genomes)[0]
         self.evaluations += size
-        self.unscored += ranking.count_unscored(marks)
-        return marks
+        self.unscored += ranking.count_unscored(scores)
+        return scores
 
     def _in_chunks(self, genomes: Genomes, edges: list[int]) -> Array:
         chunks = [part(genomes, start, end) for start, end in pairwise(edges)]
@@ -77,7 +81,7 @@ class Scorer:
             self.failed += len(errors)
             for row in sorted(errors)[: FAILURES_LISTED - len(self.failures)]:
                 self.failures.append((take(chunk, np.array([row])), errors[row]))
-        return np.concatenate([marks for marks, _ in assessed])
+        return np.concatenate([scores for scores, _ in assessed])
 
     def _recalled(self, genomes: Genomes) -> Array:
         whole = np.hstack([genotypes.view(np.uint8) for genotypes in genomes.values()])
@@ -85,8 +89,8 @@ class Scorer:
         if len(self.memory) > REMEMBERED:
             self.memory = dict(islice(self.memory.items(), REMEMBERED // 2, None))
         if new := {key: row for row, key in enumerate(keys) if key not in self.memory}:
-            marks = self._computed(take(genomes, np.array(list(new.values()))))
-            self.memory.update(zip(new, _as_bytes(marks), strict=True))
+            scores = self._computed(take(genomes, np.array(list(new.values()))))
+            self.memory.update(zip(new, _as_bytes(scores), strict=True))
         known = bytearray().join([self.memory[key] for key in keys])
         return np.frombuffer(known).reshape(len(keys), -1)
 
@@ -95,13 +99,13 @@ class Scorer:
             "counts": [self.evaluations, self.unscored, self.failed],
             "failures": self.failures,
             "keys": np.frombuffer(b"".join(self.memory), np.uint8).reshape(-1, _KEY_BYTES),
-            "marks": np.frombuffer(b"".join(self.memory.values())).reshape(-1, self.goal.width),
+            "scores": np.frombuffer(b"".join(self.memory.values())).reshape(-1, self.goal.width),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.evaluations, self.unscored, self.failed = state["counts"]
         self.failures = list(state["failures"])
-        self.memory = dict(zip(_as_bytes(state["keys"]), _as_bytes(state["marks"]), strict=True))
+        self.memory = dict(zip(_as_bytes(state["keys"]), _as_bytes(state["scores"]), strict=True))
 
 
 def _tapering(size: int, workers: int) -> list[int]:

@@ -6,15 +6,14 @@ import time
 from array import array
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 import mlflowlang as mlw
-from mlw_ga.evolution import Census, Evolution, Island
-
-if TYPE_CHECKING:
-    from mlw_ga.ga import Ga
+from mlw_ga.evolution import Census, Evolution
+from mlw_ga.options import GaOptions
+from mlw_ga.population import Island
 
 HISTORY = ("best", "mean", "worst", "diversity")
 _LONGEST_LEG = 200
@@ -34,7 +33,7 @@ class Generation(mlw.Event):
 
 
 class Search:
-    def __init__(self, ga: "Ga", context: mlw.Context) -> None:
+    def __init__(self, ga: GaOptions, context: mlw.Context) -> None:
         self.ga = ga
         self.context = context
         self.evolution = Evolution(ga, context)
@@ -60,11 +59,14 @@ class Search:
             self.islands = evolution.found(self.rng)
             self._take_stock()
         # Costly fitness is spread call by call, so that the islands share one memory of it.
-        apart = ga.islands > 1 < context.workers and not (self.scorer.is_costly or evolution.trace)
+        is_shared = self.scorer.is_costly or evolution.trace or ga.evaluation_limit
+        apart = ga.islands > 1 and context.workers > 1 and not is_shared
+        total = None if ga.until and ga.generations is None else self.limit
         while True:
-            is_asked_to_stop = not self.stopped_by and context.stopping
-            context.checkpoint(self._state)
-            if self.stopped_by or is_asked_to_stop:
+            note, last = self._note() if context.listening else "", bool(self.stopped_by)
+            if context.step(
+                self.generation, total, "generations", note, state=self._state, last=last
+            ):
                 break
             if ga.islands > 1 and self.generation and self.generation % ga.migration.every == 0:
                 evolution.migrate(self.islands, self.rng)
@@ -110,7 +112,8 @@ class Search:
         elif self.generation >= self.limit:
             self.stopped_by = "generations"
         if self.context.listening and self.generation:
-            self._announce(mlw.from_python(best), mlw.from_python(mean), census.diversity)
+            shown = mlw.values.from_python(best), mlw.values.from_python(mean), census.diversity
+            self.context.emit(Generation(self.generation, *shown, self.scorer.evaluations))
 
     def fitness(self, cost: Any) -> Any:
         return 0.0 - self.sign * cost
@@ -125,13 +128,9 @@ class Search:
             "seconds": time.monotonic() - self.started,
         }
 
-    def _announce(self, best: float | None, mean: float | None, diversity: float) -> None:
-        context, generation = self.context, self.generation
-        context.emit(Generation(generation, best, mean, diversity, self.scorer.evaluations))
+    def _note(self) -> str:
         violation, cost, _ = self.record
-        note = "nothing feasible yet" if violation else f"best {self.fitness(cost):.6g}"
-        total = None if self.ga.until and self.ga.generations is None else self.limit
-        context.progress(generation, total, "generations", note)
+        return "nothing feasible yet" if violation else f"best {self.fitness(cost):.6g}"
 
     def _state(self) -> dict[str, Any]:
         trace = self.evolution.trace
@@ -165,7 +164,7 @@ class _Leg:
     unscored: int
 
 
-def _roam(ga: "Ga", generations: int, island: Island) -> _Leg:
+def _roam(ga: GaOptions, generations: int, island: Island) -> _Leg:
     evolution, island = Evolution(ga, mlw.current_context()), copy.deepcopy(island)
     reports = []
     for _ in range(generations):

@@ -1,18 +1,15 @@
 """The steps of each generation, as a textbook sets them out."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mlflowlang import Array
-from mlw_ga import spelling
+from mlw_ga import formatting
 from mlw_ga.breeding import Notes
-from mlw_ga.population import Population
+from mlw_ga.options import GaOptions
+from mlw_ga.population import Island, Population
 from mlw_ga.views import BREEDING_STEPS, SELECTION_STEPS
-
-if TYPE_CHECKING:
-    from mlw_ga.evolution import Island
-    from mlw_ga.ga import Ga
 
 _MOST_ROWS = 10_000
 _MOST_POSITIONS = 1_000_000
@@ -21,7 +18,7 @@ _MOST_POSITIONS = 1_000_000
 class Trace:
     """One row for each place in the population: who held it, and the child bred for it."""
 
-    def __init__(self, ga: "Ga") -> None:
+    def __init__(self, ga: GaOptions) -> None:
         self.ga = ga
         self.selection = ga.selection
         positions = sum(gene.length for gene in ga.genes.values())
@@ -37,16 +34,16 @@ class Trace:
         return self.generation <= self.limit
 
     def add(
-        self, number: int, island: "Island", parents: Array, notes: Notes, children: Population
+        self, number: int, island: Island, parents: Array, notes: Notes, children: Population
     ) -> None:
         genes, size = self.ga.genes, island.population.size
-        shares = self.selection.shares(island.scores)
+        shares = self.selection.shares(island.merits)
         half, brood = len(parents) // 2, range(children.size)
         cells: dict[str, Any] = {
             "generation": [self.generation] * size,
             "island": [number] * size,
             "individual": range(size),
-            "genotype": spelling.genotypes(genes, island.population.genomes),
+            "genotype": formatting.genotypes(genes, island.population.genomes),
             "fitness": self._fitness(island.population),
             "share": shares.tolist(),
             "expected": (shares * len(parents)).tolist(),
@@ -54,16 +51,16 @@ class Trace:
             "parent": parents[: children.size].tolist(),
             "mate": np.roll(parents, half)[: children.size].tolist(),
             "cuts": [_cuts(notes, child % half) for child in brood],
-            "crossed": spelling.genotypes(genes, notes.crossed),
+            "crossed": formatting.genotypes(genes, notes.crossed),
             "mutations": [_mutations(notes, child) for child in brood],
-            "child": spelling.genotypes(genes, children.genomes),
+            "child": formatting.genotypes(genes, children.genomes),
             "child_fitness": self._fitness(children),
         }
         for name, column in self.columns.items():
             column += [*cells[name], *[None] * (size - len(cells[name]))]
 
     def _fitness(self, population: Population) -> list[float]:
-        return list(next(iter(spelling.objectives(self.ga, population.marks).values())).tolist())
+        return list(next(iter(formatting.objectives(self.ga, population.scores).values())).tolist())
 
 
 def _cuts(notes: Notes, pair: int) -> str | None:
@@ -72,12 +69,12 @@ def _cuts(notes: Notes, pair: int) -> str | None:
     for name in parts:
         if pair < notes.pairs[name]:
             parts[name] = _listed(notes.cuts[name][pair]) if name in notes.cuts else "mixed"
-    return spelling.labelled(parts) or None
+    return formatting.labelled(parts) or None
 
 
 def _mutations(notes: Notes, child: int) -> str | None:
     parts = {name: _listed(np.flatnonzero(mask[child])) for name, mask in notes.mutated.items()}
-    return spelling.labelled(parts) or None
+    return formatting.labelled(parts) or None
 
 
 def _listed(positions: Array) -> str:

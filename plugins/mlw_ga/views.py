@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import combinations, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 import mlflowlang as mlw
-from mlw_ga.spelling import bit_strings
-
-if TYPE_CHECKING:
-    from mlw_ga.ga import Ga
+from mlw_ga.formatting import bit_strings
+from mlw_ga.options import GaOptions
 
 SELECTION_STEPS = ("individual", "genotype", "fitness", "share", "expected", "copies")
 BREEDING_STEPS = ("parent", "mate", "cuts", "crossed", "mutations", "child", "child_fitness")
@@ -21,15 +19,15 @@ _MOST_FIGURES = 6
 _STOPS = {"generations": "", "until": ", stopped by `until`", "request": ", stopped on request"}
 
 
-def summary(ga: "Ga", result: mlw.Result) -> Iterator[mlw.View]:
-    effort = [mlw.counted(result[f"{noun}s"], noun) for noun in ("generation", "evaluation")]
+def summary(ga: GaOptions, result: mlw.Result) -> Iterator[mlw.View]:
+    effort = [mlw.text.counted(result[f"{noun}s"], noun) for noun in ("generation", "evaluation")]
     facts: dict[str, Any] = {}
     if not result["feasible"]:
         facts["least violation"] = result["violation"]
     elif "fitness" in result:
         facts[next(iter(ga.objectives))] = result["fitness"]
     else:
-        facts["front"] = mlw.counted(len(result["front"]), "trade-off")
+        facts["front"] = mlw.text.counted(len(result["front"]), "trade-off")
     yield mlw.Facts(facts | {"search": ", ".join(effort) + _STOPS[result["stopped_by"]]})
     if "front" in result:
         size = len(front := result["front"])
@@ -49,7 +47,7 @@ def _shown(value: Any) -> Any:
     return "\n".join(bit_strings(value.reshape(-1, value.shape[-1])))
 
 
-def explanation(ga: "Ga", result: mlw.Result) -> Iterator[mlw.View]:
+def explanation(ga: GaOptions, result: mlw.Result) -> Iterator[mlw.View]:
     if "steps" in result:
         steps, island = result["steps"], ["island"] * (ga.islands > 1)
         traced = len(steps) // ga.population
@@ -69,7 +67,7 @@ def explanation(ga: "Ga", result: mlw.Result) -> Iterator[mlw.View]:
     yield mlw.Listing(result["history"], "History", rows=10)
 
 
-def figures(ga: "Ga", result: mlw.Result) -> Iterator[mlw.Figure]:
+def figures(ga: GaOptions, result: mlw.Result) -> Iterator[mlw.Figure]:
     if "front" in result and result["feasible"]:
         front = result["front"]
         for x, y in islice(combinations(ga.objectives, 2), _MOST_FIGURES):
@@ -81,7 +79,7 @@ def figures(ga: "Ga", result: mlw.Result) -> Iterator[mlw.Figure]:
         yield _wheel(ga, result)
 
 
-def _progress(ga: "Ga", history: mlw.Table) -> Iterator[mlw.Figure]:
+def _progress(ga: GaOptions, history: mlw.Table) -> Iterator[mlw.Figure]:
     generations = history.values("generation")
     series = {name: history.values(name) for name in ("best", "mean", "worst")}
     known = np.concatenate([values[~np.isnan(values)] for values in series.values()])
@@ -93,7 +91,7 @@ def _progress(ga: "Ga", history: mlw.Table) -> Iterator[mlw.Figure]:
     yield mlw.Curves("Diversity", "generation", "distance from the best", generations, diversity)
 
 
-def _schemas(ga: "Ga", result: mlw.Result) -> Iterator[mlw.Figure]:
+def _schemas(ga: GaOptions, result: mlw.Result) -> Iterator[mlw.Figure]:
     for first, schema in enumerate(ga.watch):
         generation, count, bound = (
             result["schemas"].values(name)[first :: len(ga.watch)]
@@ -105,7 +103,7 @@ def _schemas(ga: "Ga", result: mlw.Result) -> Iterator[mlw.Figure]:
         )
 
 
-def _wheel(ga: "Ga", result: mlw.Result) -> mlw.Wheel:
+def _wheel(ga: GaOptions, result: mlw.Result) -> mlw.Wheel:
     """The first generation's wheel where it was traced, since the last is often all alike."""
     if "steps" in result and len(result["steps"]) and ga.islands == 1:
         table, which = result["steps"].take(np.arange(ga.population)), "first"

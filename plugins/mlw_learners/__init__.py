@@ -1,12 +1,12 @@
 """Further learners."""
 
 import mlflowlang as mlw
-from mlw_learners.associations import Associations
-from mlw_learners.bayes import NaiveBayes
-from mlw_learners.boost import Boost
-from mlw_learners.ebl import Ebl
-from mlw_learners.kmeans import KMeans
-from mlw_learners.q_learning import QLearning
+from mlw_learners.associations.block import Associations
+from mlw_learners.bayes.block import NaiveBayes
+from mlw_learners.boost.block import Boost
+from mlw_learners.ebl.block import Ebl
+from mlw_learners.kmeans.block import KMeans
+from mlw_learners.q_learning.block import QLearning
 from mlw_learners.self_training import SelfTraining
 
 

@@ -9,7 +9,6 @@ import mlflowlang as mlw
 from mlflowlang import Array
 
 T = TypeVar("T")
-FEWEST_CELLS_FOR_THREADS = 200_000
 
 
 def require_classes(rows: mlw.Rows, block: str, at: str) -> None:
@@ -33,8 +32,6 @@ def softmax(log_scores: Array) -> Array:
 
 
 def each_feature(work: Callable[[mlw.Variable], T], rows: mlw.Rows) -> list[T]:
-    features = rows.schema.features
     # Each feature is a task, and short ones would only contend for the GIL.
-    if len(rows) < 10_000 or len(rows) * len(features) < 5 * FEWEST_CELLS_FOR_THREADS:
-        return list(map(work, features))
-    return mlw.current_context().in_threads(work, features)
+    operations = 2 * len(rows) * min(len(rows.schema.features), 100)
+    return mlw.current_context().in_threads(work, rows.schema.features, operations)

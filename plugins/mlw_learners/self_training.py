@@ -98,8 +98,7 @@ class SelfTraining(mlw.Wrapper):
             grown = rows.joined(pool.take(rounds > 0), added)
             fitted = self.fit_wrapped(grown, np.concatenate([weights, more]), rng)
             context.emit(RowsLabelled(number, len(sure), len(pool) - len(added)))
-            context.progress(len(added), len(pool), "rows labelled")
-            if context.stopping:
+            if context.step(len(added), len(pool), "rows labelled"):
                 break
         return SelfTrainedModel(fitted.model, labels, rounds, confidences)
 
@@ -128,7 +127,7 @@ class SelfTraining(mlw.Wrapper):
         }
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
-        pool = mlw.counted(len(self.rows.unlabelled()), "row")
+        pool = mlw.text.counted(len(self.rows.unlabelled()), "row")
         labelled = f"{result['labelled']:,} of the {pool} without a target"
         yield mlw.Facts({"labelled": labelled, "rounds": len(result["history"])})
 
@@ -138,7 +137,7 @@ class SelfTraining(mlw.Wrapper):
 
     def figures(self, result: mlw.Result) -> Iterator[mlw.Figure]:
         target, history = self.rows.schema.target, result["history"]
-        classes = [mlw.class_name(value) for value in target.categories]
+        classes = [mlw.text.class_name(value) for value in target.categories]
         added = target.encode(mlw.Table({target.name: result["labels"].series("label")}))
         counts = {
             "given": np.bincount(self.rows.y, minlength=len(classes)),

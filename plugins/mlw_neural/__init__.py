@@ -2,13 +2,13 @@
 
 import mlflowlang as mlw
 from mlw_neural import transfers
-from mlw_neural.bam import Bam
-from mlw_neural.hopfield import Hopfield
-from mlw_neural.mlp import Mlp
-from mlw_neural.neuroevolution import Neuroevolution
-from mlw_neural.perceptron import Perceptron
-from mlw_neural.search import HopfieldSearch
-from mlw_neural.som import Som
+from mlw_neural.memories.bam import Bam
+from mlw_neural.memories.hopfield import Hopfield
+from mlw_neural.memories.search import HopfieldSearch
+from mlw_neural.mlp.block import Mlp
+from mlw_neural.neuroevolution.block import Neuroevolution
+from mlw_neural.perceptron.block import Perceptron
+from mlw_neural.som.block import Som
 
 
 @mlw.hookimpl

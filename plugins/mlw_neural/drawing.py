@@ -14,7 +14,7 @@ _MOST_UNITS_LINKED = 32
 def output_names(schema: mlw.Schema) -> list[str]:
     names = []
     for target in schema.targets:
-        classes = [f"{target.name}={mlw.class_name(value)}" for value in target.categories]
+        classes = [f"{target.name}={mlw.text.class_name(value)}" for value in target.categories]
         names += classes if units_for(target) > 1 else classes[-1:] or [target.name]
     return names
 

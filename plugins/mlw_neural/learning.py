@@ -1,6 +1,7 @@
 """What the networks that learn from a table have in common."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,6 +93,7 @@ class Watch:
         self.context = mlw.current_context()
         self.until = until
         self.limit = limit
+        self.note = ""
         self._started = time.monotonic() - seconds
 
     @property
@@ -108,7 +110,13 @@ class Watch:
     def announce(self, epoch: int, loss: float) -> None:
         if self.context.listening:
             self.context.emit(Epoch(epoch, loss))
-            self.context.progress(epoch, self.limit, "epochs", f"loss {loss:.4g}")
+            self.note = f"loss {loss:.4g}"
+
+    def step(self, epoch: int, last: bool, state: Callable[[], Any] | None = None) -> bool:
+        """Whether to end before the limit."""
+        return self.context.step(
+            epoch, self.limit, "epochs", self.note, state=state, last=last
+        ) and (last or epoch < self.limit)
 
 
 def relative(weights: Array) -> Array:

@@ -95,11 +95,6 @@ class FeedForward(Learned):
             shares = np.logaddexp(0, 8 * np.maximum(1 + sums, -50))
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
-    def export(self, format: str, schema: mlw.Schema, table: str) -> str:
-        from mlw_neural import drawing, to_python
-
-        return to_python.module(self, schema) if format == "python" else drawing.dot(self, schema)
-
     def fits(self, schema: mlw.Schema) -> bool:
         width = len(self.scaler.names)
         for weights, biases in zip(self.weights, self.biases, strict=True):
@@ -116,7 +111,7 @@ class FeedForward(Learned):
         )
 
     def _transferred(self, sums: Array) -> Array:
-        from mlw_neural.kernels.activation import apply
+        from mlw_neural.activation import apply
 
         return apply(self.transfer, sums)
 
@@ -149,4 +144,4 @@ def given_array(values: object, shapes: list[tuple[int, ...]], what: str, *at: s
 
 def described_inputs(names: list[str]) -> str:
     listed = ", ".join(names[:6]) + (", ..." if len(names) > 6 else "")
-    return f"{mlw.counted(len(names), 'input')} ({listed})"
+    return f"{mlw.text.counted(len(names), 'input')} ({listed})"

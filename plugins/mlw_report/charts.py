@@ -63,7 +63,7 @@ def wheel(figure: mlw.Wheel) -> Drawing:
         for n, colour in zip(largest, COLOURS, strict=False)
     ]
     if others := len(shares) - len(largest):
-        slices.append((mlw.counted(others, "other"), 1 - shares[largest].sum(), OTHERS))
+        slices.append((mlw.text.counted(others, "other"), 1 - shares[largest].sum(), OTHERS))
     ends = np.cumsum([share for _, share, _ in slices])
     stops = [f"{s[2]} {end - s[1]:.3%} {end:.3%}" for s, end in zip(slices, ends, strict=True)]
     return Drawing("wheel", figure.title, {"slices": slices, "gradient": ", ".join(stops)})

@@ -33,7 +33,9 @@ class Palette:
         names = [label(group) for group in dict.fromkeys(groups) if group is not None]
         self._colours = dict(zip(names if keep_order else sorted(names), COLOURS, strict=False))
         others = len(set(names)) - len(self._colours)
-        self.legend = self._colours | ({mlw.counted(others, "other"): OTHERS} if others else {})
+        self.legend = self._colours | (
+            {mlw.text.counted(others, "other"): OTHERS} if others else {}
+        )
 
     def __getitem__(self, group: Any) -> str:
         return OTHERS if group is None else self._colours.get(label(group), OTHERS)
@@ -41,7 +43,7 @@ class Palette:
 
 def label(value: Any, room: int = 120) -> str:
     """A value as short text. A long one keeps its end, where similar names tend to differ."""
-    text = mlw.printable(mlw.brief(value))
+    text = mlw.text.printable(mlw.text.brief(value))
     tail = room // 4
     return text if len(text) <= room else f"{text[: room - tail - 1]}…{text[-tail:]}"
 

@@ -102,7 +102,7 @@ def _source(lines: Sequence[Sequence[tuple[str, str]]]) -> list[list[tuple[str, 
         characters += sum(len(text) for _, text in line)
         if max(pieces, characters / 5) > _MOST_SOURCE_PIECES:
             break
-        kept.append([(role, mlw.printable(text)) for role, text in line])
+        kept.append([(role, mlw.text.printable(text)) for role, text in line])
     return kept
 
 

@@ -1,7 +1,7 @@
 """Decision trees."""
 
 import mlflowlang as mlw
-from mlw_trees.tree import Tree
+from mlw_trees.block import Tree
 
 
 @mlw.hookimpl

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlw_trees.layout import GAP
-from mlw_trees.model import TreeModel
+from mlw_trees.structure import TreeStructure
 
 
 class Interval(NamedTuple):
@@ -53,7 +53,7 @@ Path = dict[int, Condition]
 """By feature, in the order that they are first tested."""
 
 
-def branches(model: TreeModel, at: int) -> Iterator[tuple[int, Condition]]:
+def branches(model: TreeStructure, at: int) -> Iterator[tuple[int, Condition]]:
     """Each child of a node with its condition. The last stands for those without rows too."""
     threshold, feature, first, count, side, start, end = model.nodes[at].item()
     routes_gaps = not model.shares_gaps[feature]
@@ -71,7 +71,7 @@ def branches(model: TreeModel, at: int) -> Iterator[tuple[int, Condition]]:
     yield last, Among(frozenset(named - {GAP}), True, routes_gaps and GAP not in named)
 
 
-def paths(model: TreeModel, only: set[int] | None = None) -> Iterator[tuple[int, Path]]:
+def paths(model: TreeStructure, only: set[int] | None = None) -> Iterator[tuple[int, Path]]:
     """Every node with its path, depth first; `only` limits the nodes that are entered."""
     features, counts = model.nodes["feature"].tolist(), model.nodes["branches"].tolist()
     pending: list[tuple[int, Path]] = [(0, {})]

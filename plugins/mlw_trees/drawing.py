@@ -3,11 +3,11 @@
 import mlflowlang as mlw
 from mlw_trees.conditions import branches
 from mlw_trees.layout import SIZE
-from mlw_trees.model import TreeModel
 from mlw_trees.rules import Wording
+from mlw_trees.structure import TreeStructure
 
 
-def diagram(model: TreeModel, schema: mlw.Schema) -> mlw.Diagram:
+def diagram(model: TreeStructure, schema: mlw.Schema) -> mlw.Diagram:
     """Branches that no training row took are left out."""
     wording, shown, parents, edges = Wording(model, schema), [0], [-1], [""]
     boxes: list[str] = []
@@ -18,7 +18,7 @@ def diagram(model: TreeModel, schema: mlw.Schema) -> mlw.Diagram:
             groups.append(None if model.regress else wording.answer(at))
             continue
         feature, rows = int(model.nodes["feature"][at]), round(model.tallies[at, SIZE])
-        boxes.append(f"{schema.features[feature].name}\n{mlw.counted(rows, 'row')}")
+        boxes.append(f"{schema.features[feature].name}\n{mlw.text.counted(rows, 'row')}")
         groups.append(None)
         for child, condition in branches(model, at):
             if not model.is_empty[child]:
@@ -28,7 +28,7 @@ def diagram(model: TreeModel, schema: mlw.Schema) -> mlw.Diagram:
     return mlw.Diagram("The tree", boxes, parents, edges, groups, model.tallies[shown, SIZE])
 
 
-def dot(model: TreeModel, schema: mlw.Schema) -> str:
+def dot(model: TreeStructure, schema: mlw.Schema) -> str:
     drawn = diagram(model, schema)
     tests = set(drawn.parents)
     lines = ["digraph tree {", "  node [shape=box];"]

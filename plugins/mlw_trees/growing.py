@@ -26,7 +26,7 @@ from mlw_trees.layout import (
     VARIANCE,
     WEIGHT,
     Nodes,
-    Plan,
+    Settings,
     Work,
 )  # fmt: skip
 from mlw_trees.splitting import NO_SPLIT, best_split, cost_of, is_constant, tally_rows
@@ -56,7 +56,7 @@ class Sample(NamedTuple):
     """Whether a feature's gain counts towards the average that a gain ratio must reach."""
 
 
-class Room(NamedTuple):
+class Buffers(NamedTuple):
     places: Array
     pending: Array
     route: Array
@@ -110,29 +110,31 @@ def _take_rows(
 
 
 @mlw.kernel(**INNER)
-def _choose(scores: Array, averaged: Array, plan: Plan) -> int:
+def _choose(scores: Array, averaged: Array, settings: Settings) -> int:
     """The first feature of the highest merit, or -1. A gain ratio needs the average gain."""
     least = 0.0
-    if plan.criterion == GAIN_RATIO:
+    if settings.criterion == GAIN_RATIO:
         total = counted = 0.0
         for feature in range(len(scores)):
             if scores[feature, 0] != NO_SPLIT and averaged[feature]:
                 total, counted = total + scores[feature, 0], counted + 1
         least = max(0.0, total / counted - _GAIN_SLACK) if counted else np.inf
-    chosen, best = -1, 0.0 if plan.release_8 else -1.0
+    chosen, best = -1, 0.0 if settings.release_8 else -1.0
     for feature in range(len(scores)):
-        if scores[feature, 0] >= least and scores[feature, 1] > best + plan.tolerance:
+        if scores[feature, 0] >= least and scores[feature, 1] > best + settings.tolerance:
             chosen, best = feature, scores[feature, 1]
     return chosen
 
 
 @mlw.kernel(**INNER)
-def _route_numbers(lane: Array, cut: int, side: int, plan: Plan, route: Array, place: Array) -> int:
+def _route_numbers(
+    lane: Array, cut: int, side: int, settings: Settings, route: Array, place: Array
+) -> int:
     """Returns the branch for missing values: the larger one, if no row here is missing."""
     for position in range(len(lane)):
         branch = 1 if position >= cut else 0
         if lane[position] >> 32 == GAP:
-            branch = _EVERY_BRANCH if plan.shares_gaps else side
+            branch = _EVERY_BRANCH if settings.shares_gaps else side
         route[lane[position] & ROW] = branch
     place[BELOW], place[ABOVE] = lane[cut - 1] & ROW, lane[cut] & ROW
     if lane[len(lane) - 1] >> 32 == GAP:
@@ -142,11 +144,11 @@ def _route_numbers(lane: Array, cut: int, side: int, plan: Plan, route: Array, p
 
 @mlw.kernel(**INNER)
 def _route_categories(
-    lane: Array, count: int, levels: int, plan: Plan, work: Work, route: Array, codes: Array
+    lane: Array, count: int, levels: int, settings: Settings, work: Work, route: Array, codes: Array
 ) -> int:
     """List the categories that have a branch in `codes`, and return how many they are."""
     branch_of, listed = work.order, 0
-    lists_all = not plan.binary and levels <= MOST_EMPTY_BRANCHES
+    lists_all = not settings.binary and levels <= MOST_EMPTY_BRANCHES
     for code in range(levels if lists_all else 0):
         codes[code], listed = code, code + 1
     excess = 0.0
@@ -156,11 +158,11 @@ def _route_categories(
         code = work.group_codes[group]
         if lists_all and code != GAP:
             branch_of[group] = code
-        elif plan.binary and work.chosen[group] == (excess > 0):
+        elif settings.binary and work.chosen[group] == (excess > 0):
             # The larger subset is left unlisted, so that it takes the unseen categories.
             branch_of[group] = 1
         else:
-            branch_of[group] = 0 if plan.binary else listed
+            branch_of[group] = 0 if settings.binary else listed
             codes[listed], listed = code, listed + 1
     group = 0
     for position in range(len(lane)):
@@ -242,7 +244,9 @@ def _halve(lane: Array, route: Array, spare: Array) -> None:
 
 
 @mlw.kernel(**OUTER)
-def grow(rows: int, sample: Sample, plan: Plan, work: Work, room: Room, tree: Nodes) -> int:
+def grow(
+    rows: int, sample: Sample, settings: Settings, work: Work, room: Buffers, tree: Nodes
+) -> int:
     """Returns how many nodes the tree has, or what it needs more room for."""
     lanes, places, route, features = sample.lanes, room.places, room.route, len(sample.levels)
     places[0, START], places[0, END], places[0, DEPTH], room.pending[0] = 0, rows, 0, 0
@@ -255,24 +259,29 @@ def grow(rows: int, sample: Sample, plan: Plan, work: Work, room: Room, tree: No
         if start == end:
             continue
         is_mixed, is_plain = _take_rows(
-            lanes[0, start:end], sample.parts[start:end], sample, plan.criterion == VARIANCE, work,
+            lanes[0, start:end], sample.parts[start:end], sample,
+            settings.criterion == VARIANCE, work,
             tally,
         )  # fmt: skip
-        if not is_mixed or depth >= plan.max_depth or tally[SIZE] < 2 * plan.min_leaf - 1e-6:
+        if (
+            not is_mixed
+            or depth >= settings.max_depth
+            or tally[SIZE] < 2 * settings.min_leaf - 1e-6
+        ):
             continue
 
         scores = room.scores[at if len(room.scores) > 1 else 0]
-        before, chosen = cost_of(work.tallies[NODE_TALLY], plan), -1
+        before, chosen = cost_of(work.tallies[NODE_TALLY], settings), -1
         for turn in range(features + 1):
             if turn == features:
                 # A chosen category takes a second turn, to have its groups in `work` again.
-                chosen = _choose(scores, sample.averaged, plan)
+                chosen = _choose(scores, sample.averaged, settings)
                 if chosen < 0 or not sample.levels[chosen]:
                     break
             f = turn if turn < features else chosen
             scores[f, 0], scores[f, 1], room.cuts[f, 0], room.cuts[f, 1] = best_split(
                 lanes[f, start:end], sample.levels[f] > 0, sample.shares_gaps[f], before, is_plain,
-                plan, work,
+                settings, work,
             )  # fmt: skip
         if chosen < 0:
             continue
@@ -283,10 +292,12 @@ def grow(rows: int, sample: Sample, plan: Plan, work: Work, room: Room, tree: No
             return NEEDS_NODES
         branches, node["codes_from"] = 2, listed
         if levels:
-            count = _route_categories(lane, cut, levels, plan, work, route, tree.codes[listed:])
-            branches, listed = 2 if plan.binary else count + 1, listed + count
+            count = _route_categories(lane, cut, levels, settings, work, route, tree.codes[listed:])
+            branches, listed = 2 if settings.binary else count + 1, listed + count
         else:
-            node["gaps"] = _route_numbers(lane, cut, room.cuts[chosen, 1], plan, route, places[at])
+            node["gaps"] = _route_numbers(
+                lane, cut, room.cuts[chosen, 1], settings, route, places[at]
+            )
         node["feature"], node["first"], node["branches"] = chosen, used, branches
         node["codes_to"] = listed
 
@@ -294,7 +305,7 @@ def grow(rows: int, sample: Sample, plan: Plan, work: Work, room: Room, tree: No
         shared = lay_out(lane, route, work.amounts, start, children, room.shares)
         if children[branches - 1, END] > lanes.shape[1]:
             return NEEDS_LANES
-        for f in range(features if depth + 1 < plan.max_depth else 1):
+        for f in range(features if depth + 1 < settings.max_depth else 1):
             lane = lanes[f, start:end]
             if f and is_constant(lane):
                 # From here down only its rank is read, so its rows need not follow their nodes.

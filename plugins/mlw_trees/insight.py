@@ -18,7 +18,7 @@ from mlw_trees.layout import (
     SQUARES,
     VARIANCE,
     WEIGHT,
-    Plan,
+    Settings,
 )  # fmt: skip
 from mlw_trees.model import TreeModel
 from mlw_trees.rules import Wording
@@ -35,19 +35,19 @@ def entropy(rows: mlw.Rows, weights: Array) -> float:
     return float(_bits(np.bincount(rows.y, weights)[None] / weights.sum())[0])
 
 
-def root_gains(plan: Plan, rows: mlw.Rows, weights: Array) -> dict[str, float]:
+def root_gains(settings: Settings, rows: mlw.Rows, weights: Array) -> dict[str, float]:
     """Of each feature's best split, with no price on thresholds and no least size."""
     from mlw_trees.training import Training
 
-    regress = plan.criterion == VARIANCE
-    plain = Plan(VARIANCE if regress else GAIN, *plan[1:3], False, 1.0, 1, 1e-11)
+    regress = settings.criterion == VARIANCE
+    plain = Settings(VARIANCE if regress else GAIN, *settings[1:3], False, 1.0, 1, 1e-11)
     tree, scores = Training(rows, weights).grow(plain, traced=True)
     scale = tree.tallies[0, SQUARES] / tree.tallies[0, WEIGHT] if regress else 1
     return _by_feature(rows.schema, np.fmax(scores[0, :, 0], 0) * scale)
 
 
-def importance(model: TreeModel, schema: mlw.Schema, plan: Plan) -> dict[str, float]:
-    costs = _impurities(model, plan.criterion == GINI) * model.tallies[:, WEIGHT]
+def importance(model: TreeModel, schema: mlw.Schema, settings: Settings) -> dict[str, float]:
+    costs = _impurities(model, settings.criterion == GINI) * model.tallies[:, WEIGHT]
     removed = costs - np.bincount(model.parents[1:], costs[1:], len(costs))
     removed = np.maximum(removed, 0) * (model.nodes["branches"] > 0)
     totals = np.bincount(model.nodes["feature"], removed, len(schema.features))
@@ -61,16 +61,19 @@ def inseparable(rows: mlw.Rows) -> int:
     return int(alike.filter("mixed")["len"].sum())
 
 
-def steps(plan: Plan, rows: mlw.Rows, weights: Array, left_out: list[int]) -> mlw.Table:
+def steps(settings: Settings, rows: mlw.Rows, weights: Array, left_out: list[int]) -> mlw.Table:
     """A row for each feature tried at each node of the unpruned tree, and one for each leaf."""
-    from mlw_trees.learning import model_of
+    from mlw_trees.learning import finished_model
     from mlw_trees.pruning import reachable
     from mlw_trees.training import Training
 
     training = Training(rows, weights, left_out)
-    tree, scores = training.grow(plan, traced=True)
-    model, scores = model_of(tree, training, plan), scores[reachable(tree.nodes)]
-    wording, impurities = Wording(model, rows.schema), _impurities(model, plan.criterion == GINI)
+    tree, scores = training.grow(settings, traced=True)
+    model, scores = finished_model(tree, training, settings), scores[reachable(tree.nodes)]
+    wording, impurities = (
+        Wording(model, rows.schema),
+        _impurities(model, settings.criterion == GINI),
+    )
     visited = [(at, wording.test(path)) for at, path in paths(model) if not model.is_empty[at]]
     order = np.array([at for at, _ in visited])
     is_test = model.nodes["branches"][order] > 0
@@ -78,7 +81,7 @@ def steps(plan: Plan, rows: mlw.Rows, weights: Array, left_out: list[int]) -> ml
     step, feature = np.nonzero(tried)
     at, names = order[step], [*(f.name for f in rows.schema.features), None]
     measured = np.pad(scores, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)[at, feature]
-    impurity = CRITERIA[plan.criterion] if plan.criterion in (GINI, VARIANCE) else "entropy"
+    impurity = CRITERIA[settings.criterion] if settings.criterion in (GINI, VARIANCE) else "entropy"
     columns: dict[str, Any] = {
         "node": step,
         "path": pl.Series([text for _, text in visited]).gather(step),
@@ -87,8 +90,8 @@ def steps(plan: Plan, rows: mlw.Rows, weights: Array, left_out: list[int]) -> ml
         "feature": pl.Series(names, dtype=pl.String).gather(feature),
         "gain": measured[:, 0] * (impurities[at] if model.regress else 1),
     }
-    if plan.criterion in (GAIN_RATIO, PURE_LEAVES):
-        columns[CRITERIA[plan.criterion]] = measured[:, 1]
+    if settings.criterion in (GAIN_RATIO, PURE_LEAVES):
+        columns[CRITERIA[settings.criterion]] = measured[:, 1]
     columns["chosen"] = is_test[step] & (feature == model.nodes["feature"][at])
     columns["answer"] = pl.Series([wording.answer(node) for node in order.tolist()]).gather(step)
     return mlw.Table(columns)

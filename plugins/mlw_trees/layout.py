@@ -45,7 +45,7 @@ INLINE: dict[str, Any] = {**INNER, "forceinline": True}
 OUTER: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
 
 
-class Plan(NamedTuple):
+class Settings(NamedTuple):
     """All that tells the methods apart while a tree grows."""
 
     criterion: int

@@ -2,19 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_trees.layout import Nodes, Plan
+from mlw_trees.layout import Nodes, Settings
 from mlw_trees.model import TreeModel
+from mlw_trees.options import TreeOptions
 from mlw_trees.pruning import best_price, collapsed, compacted, pruned_at
 from mlw_trees.training import Training
-
-if TYPE_CHECKING:
-    from mlw_trees.tree import Tree
 
 _MANY_CATEGORIES, _FEW_ROWS_EACH = 20, 50
 _MOST_SUSPECTS = 4
@@ -22,7 +19,9 @@ _CLEARLY_LESS = 0.85
 """A smaller gain is often the luck of the folds, and no reason to lose a feature."""
 
 
-def learn(options: "Tree", rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> TreeModel:
+def learn(
+    options: TreeOptions, rows: mlw.Rows, weights: Array, rng: np.random.Generator
+) -> TreeModel:
     if options.window is None or options.window >= len(rows):
         return _pruned(options, rows, weights, rng)
     inside, context = np.zeros(len(rows), bool), mlw.current_context()
@@ -31,48 +30,51 @@ def learn(options: "Tree", rows: mlw.Rows, weights: Array, rng: np.random.Genera
     while True:
         model = _pruned(options, rows.take(inside), weights[inside], rng)
         missed = ~inside & (model.predict(rows) != rows.y) & (weights > 0)
-        context.progress(int(inside.sum()), None, "rows in the window")
-        if not missed.any() or context.stopping:
+        if context.step(int(inside.sum()), None, "rows in the window", last=not missed.any()):
             model.window = np.flatnonzero(inside)
             return model
         inside |= missed
 
 
-def model_of(tree: Nodes, training: Training, plan: Plan) -> TreeModel:
+def finished_model(tree: Nodes, training: Training, settings: Settings) -> TreeModel:
     labels, parts, classes = training.labels, training.parts, training.classes
     sizes = np.bincount(labels, parts, classes)
     class_weights = np.bincount(labels, parts * training.weights, classes) / np.maximum(sizes, 1)
     return TreeModel(
         **compacted(tree)._asdict(),
         regress=training.regress,
-        shares_gaps=training.shares_gaps(plan),
+        shares_gaps=training.shares_gaps(settings),
         class_weights=class_weights,
         had_gaps=training.gaps > 0,
     )
 
 
-def _pruned(options: "Tree", rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> TreeModel:
-    plan, price = options.plan, options.complexity
+def _pruned(
+    options: TreeOptions, rows: mlw.Rows, weights: Array, rng: np.random.Generator
+) -> TreeModel:
+    settings, price = options.settings, options.complexity
     left_out: list[int] = []
     if options.algorithm == "cart" and options.prunes and price is None:
-        price, left_out = _cross_validated(plan, rows.take(weights > 0), weights[weights > 0], rng)
+        price, left_out = _cross_validated(
+            settings, rows.take(weights > 0), weights[weights > 0], rng
+        )
     training = Training(rows, weights, left_out)
-    tree = training.grow(plan).tree
+    tree = training.grow(settings).tree
     if options.algorithm == "c45":
         tree = collapsed(tree)
     if options.prunes and tree.nodes["branches"][0]:
         if price is not None:
             tree = pruned_at(tree, training.regress, price)
         else:
-            from mlw_trees.raising import prune_pessimistically
+            from mlw_trees.c45_pruning import prune_pessimistically
 
-            shares_gaps = training.shares_gaps(plan)
+            shares_gaps = training.shares_gaps(settings)
             tree = prune_pessimistically(tree, training, shares_gaps, options.confidence)
-    return replace(model_of(tree, training, plan), left_out=left_out)
+    return replace(finished_model(tree, training, settings), left_out=left_out)
 
 
 def _cross_validated(
-    plan: Plan, rows: mlw.Rows, weights: Array, rng: np.random.Generator
+    settings: Settings, rows: mlw.Rows, weights: Array, rng: np.random.Generator
 ) -> tuple[float, list[int]]:
     """CART's price for a leaf, and the features that it does better without.
 
@@ -82,7 +84,7 @@ def _cross_validated(
     order = rng.permutation(len(rows))
 
     def tried(left_out: list[int]) -> tuple[float, float]:
-        return best_price(rows, weights, order, partial(_unpruned, plan, left_out))
+        return best_price(rows, weights, order, partial(_unpruned, settings, left_out))
 
     left_out: list[int] = []
     least, price = tried(left_out)
@@ -105,6 +107,6 @@ def _thinly_spread(rows: mlw.Rows) -> list[int]:
     return sorted((at for at in counts if counts[at] > least), key=lambda at: -counts[at])
 
 
-def _unpruned(plan: Plan, left_out: list[int], rows: mlw.Rows, weights: Array) -> TreeModel:
+def _unpruned(settings: Settings, left_out: list[int], rows: mlw.Rows, weights: Array) -> TreeModel:
     training = Training(rows, weights, left_out)
-    return model_of(training.grow(plan).tree, training, plan)
+    return finished_model(training.grow(settings).tree, training, settings)

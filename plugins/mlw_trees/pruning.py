@@ -10,7 +10,6 @@ from mlw_trees.layout import OUTER, SQUARES, SUMS, WEIGHT, Nodes
 from mlw_trees.model import TreeModel
 
 _FOLDS = 5
-_FEWEST_CELLS_FOR_THREADS = 20_000
 _MOST_CLASSES_FOR_THREADS = 100
 """With more, the tallies are most of the memory, and the limit allows for one tree's only."""
 _PRICES = np.append(np.geomspace(1, 1e-6, 61), 0)
@@ -60,10 +59,10 @@ def best_price(
             [_weigh(model.nodes, errors, missed, p, margin, *room) for p in _PRICES * errors[0]]
         )
 
-    is_large = len(rows) * len(rows.schema.features) >= _FEWEST_CELLS_FOR_THREADS
+    # With many classes, each fold takes so much memory that they go one at a time.
     is_narrow = len(rows.schema.target.categories) <= _MOST_CLASSES_FOR_THREADS
-    each = mlw.current_context().in_threads if is_large and is_narrow else map
-    totals = np.sum(list(each(errors_on, range(_FOLDS))), axis=0)
+    operations = is_narrow * mlw.learning.fitting_operations(rows)
+    totals = np.sum(mlw.current_context().in_threads(errors_on, range(_FOLDS), operations), axis=0)
     return float(totals.min()), float(_PRICES[np.argmax(totals <= totals.min() * (1 + 1e-9))])
 
 

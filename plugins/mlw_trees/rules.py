@@ -8,11 +8,11 @@ import numpy as np
 import mlflowlang as mlw
 from mlw_trees.conditions import Among, Condition, Interval, Path, moment, paths
 from mlw_trees.layout import SIZE, SQUARES, WEIGHT
-from mlw_trees.model import TreeModel
+from mlw_trees.structure import TreeStructure
 
 
 class Wording:
-    def __init__(self, model: TreeModel, schema: mlw.Schema) -> None:
+    def __init__(self, model: TreeStructure, schema: mlw.Schema) -> None:
         self.model, self.schema = model, schema
         self._said: dict[tuple[int, Condition], str] = {}
 
@@ -89,7 +89,7 @@ class Wording:
 
     @cached_property
     def _classes(self) -> list[str]:
-        return [_plain(mlw.class_name(value)) for value in self.schema.target.categories]
+        return [_plain(mlw.text.class_name(value)) for value in self.schema.target.categories]
 
     @cached_property
     def _confidences(self) -> list[float]:
@@ -103,7 +103,7 @@ def _among(condition: Among, variable: mlw.Variable, name: str) -> str:
     codes, negated, count = condition.codes, condition.negated, len(variable.categories)
     if negated and 0 < count - len(codes) <= len(codes):
         codes, negated = frozenset(range(count)) - codes, False
-    values = [_plain(mlw.class_name(variable.categories[code])) for code in sorted(codes)]
+    values = [_plain(mlw.text.class_name(variable.categories[code])) for code in sorted(codes)]
     if not values:
         return f"{name} is present" if name else "present"
     if not name:

@@ -29,7 +29,7 @@ from mlw_trees.layout import (
     SUMS,
     VARIANCE,
     WEIGHT,
-    Plan,
+    Settings,
     Work,
 )  # fmt: skip
 
@@ -50,8 +50,8 @@ def is_constant(lane: Array) -> bool:
 
 
 @mlw.kernel(**INLINE)
-def _is_entropy(plan: Plan) -> bool:
-    return plan.criterion != GINI and plan.criterion != VARIANCE
+def _is_entropy(settings: Settings) -> bool:
+    return settings.criterion != GINI and settings.criterion != VARIANCE
 
 
 @mlw.kernel(**INLINE)
@@ -137,7 +137,7 @@ def _sweep_counts(
 
 @mlw.kernel(**INNER)
 def _sweep_weights(
-    lane: Array, whole: Array, least: float, plan: Plan, work: Work
+    lane: Array, whole: Array, least: float, settings: Settings, work: Work
 ) -> tuple[float, int]:
     """Fill in the cost of a cut after each position. Returns the lowest, and how many cuts."""
     labels, left, right = work.labels, work.tallies[LEFT], work.tallies[RIGHT]
@@ -150,7 +150,7 @@ def _sweep_weights(
         # Between two cuts that move one class alone, no cut is best (Fayyad and Irani).
         is_inside_run = (
             was_cut
-            and plan.criterion != VARIANCE
+            and settings.criterion != VARIANCE
             and labels[entry & ROW] == labels[following & ROW]
             and position + 2 < len(lane)
             and (following ^ lane[position + 2]) > ROW
@@ -158,7 +158,7 @@ def _sweep_weights(
         )
         cost = np.inf
         if is_cut and not is_inside_run:
-            cost = _cost_of_sides(left, right, whole, _is_entropy(plan))
+            cost = _cost_of_sides(left, right, whole, _is_entropy(settings))
         work.costs[position] = cost
         best = cost if cost < best else best
         tried, was_cut = tried + is_cut, is_cut
@@ -167,11 +167,11 @@ def _sweep_weights(
 
 @mlw.kernel(**INLINE)
 def _threshold(
-    lane: Array, missing: int, whole: Array, is_plain: bool, plan: Plan, work: Work
+    lane: Array, missing: int, whole: Array, is_plain: bool, settings: Settings, work: Work
 ) -> tuple[float, int, int]:
     """The lowest cost, how many rows with a value go left for it, and the side of the others."""
-    least, tolerance = plan.min_leaf, plan.tolerance * whole[WEIGHT]
-    if plan.release_8:
+    least, tolerance = settings.min_leaf, settings.tolerance * whole[WEIGHT]
+    if settings.release_8:
         least = max(least, min(_LARGEST_LEAST_SIZE, 0.1 * whole[SIZE] / len(work.counts)))
     best, cut, side, tried = np.inf, 0, 1, 0
     swept = lane
@@ -182,20 +182,20 @@ def _threshold(
                 swept[position] = lane[position - missing]
         size = 0
         if is_plain:
-            cost, tried, size = _sweep_counts(swept, whole, least, _is_entropy(plan), work)
+            cost, tried, size = _sweep_counts(swept, whole, least, _is_entropy(settings), work)
         else:
-            cost, tried = _sweep_weights(swept, whole, least, plan, work)
+            cost, tried = _sweep_weights(swept, whole, least, settings, work)
         if cost < best - tolerance:
             while work.costs[np.uint32(size)] > cost + tolerance:
                 size += 1
             size += 1
             if size > turn * missing:
                 best, cut, side = cost, size - turn * missing, 1 - turn
-                if plan.criterion == GAIN_RATIO and is_plain:
+                if settings.criterion == GAIN_RATIO and is_plain:
                     work.groups[0, WEIGHT] = size
-                elif plan.criterion == GAIN_RATIO or plan.criterion == PURE_LEAVES:
+                elif settings.criterion == GAIN_RATIO or settings.criterion == PURE_LEAVES:
                     tally_rows(work.groups[0], swept[:size], work.labels, work.amounts)
-    if plan.release_8 and tried:
+    if settings.release_8 and tried:
         best += math.log2(tried)
     return best, cut, side
 
@@ -229,7 +229,7 @@ def _sort_groups(order: Array, groups: Array, by: int, keys: Array) -> None:
 
 
 @mlw.kernel(**INNER)
-def _subset(count: int, whole: Array, plan: Plan, work: Work) -> float:
+def _subset(count: int, whole: Array, settings: Settings, work: Work) -> float:
     """The lowest cost of two subsets of the groups, one of which is marked in `work.chosen`.
 
     With two classes or a mean, the best subset is a prefix of the sorted groups (Breiman). Else
@@ -241,11 +241,11 @@ def _subset(count: int, whole: Array, plan: Plan, work: Work) -> float:
     for at in range(SUMS, len(whole)):
         classes += whole[at] > 0
     for group in range(count):
-        has_small_group |= groups[group, SIZE] < plan.min_leaf
+        has_small_group |= groups[group, SIZE] < settings.min_leaf
     in_full = count <= _MOST_GROUPS_TRIED_IN_FULL and (classes > 2 or has_small_group)
-    best, least = np.inf, plan.min_leaf - _NOTHING
+    best, least = np.inf, settings.min_leaf - _NOTHING
     for by in range(SUMS, len(whole)):
-        if whole[by] <= 0 and plan.criterion != VARIANCE:
+        if whole[by] <= 0 and settings.criterion != VARIANCE:
             continue
         _sort_groups(order, groups, by, work.costs)
         tally_rows(left, work.spare[:0], work.labels, work.amounts)
@@ -260,8 +260,8 @@ def _subset(count: int, whole: Array, plan: Plan, work: Work) -> float:
             for at in range(len(left)):
                 left[at] += sign * groups[order[place], at]
             if least <= left[SIZE] <= whole[SIZE] - least:
-                cost = _cost_of_sides(left, right, whole, _is_entropy(plan))
-                if cost < best - plan.tolerance * whole[WEIGHT]:
+                cost = _cost_of_sides(left, right, whole, _is_entropy(settings))
+                if cost < best - settings.tolerance * whole[WEIGHT]:
                     best, found = cost, step
         for place in range(count if found else 0):
             is_in = (found ^ found >> 1) >> place & 1 == 1 if in_full else place < found
@@ -283,22 +283,24 @@ def _merit_of_branch(tally: Array, criterion: int) -> float:
 
 
 @mlw.kernel(**INNER)
-def _categories(lane: Array, whole: Array, plan: Plan, work: Work) -> tuple[float, float, int]:
+def _categories(
+    lane: Array, whole: Array, settings: Settings, work: Work
+) -> tuple[float, float, int]:
     """The cost of splitting on a category, its branches' merit, and how many groups it has."""
     count, left = _tally_groups(lane, work), work.tallies[LEFT]
-    if plan.binary:
-        cost = _subset(count, whole, plan, work)
+    if settings.binary:
+        cost = _subset(count, whole, settings, work)
         for at in range(len(left)):
             left[at] = 0.0
             for group in range(count):
                 left[at] += work.groups[group, at] * work.chosen[group]
-        return cost, _merit_of_sides(left, whole, plan.criterion, work.tallies[RIGHT]), count
+        return cost, _merit_of_sides(left, whole, settings.criterion, work.tallies[RIGHT]), count
     cost = merit = 0.0
     large = 0
     for group in range(count):
-        cost += _cost(work.groups[group], _is_entropy(plan))
-        merit += _merit_of_branch(work.groups[group], plan.criterion)
-        large += work.groups[group, SIZE] >= plan.min_leaf - _NOTHING
+        cost += _cost(work.groups[group], _is_entropy(settings))
+        merit += _merit_of_branch(work.groups[group], settings.criterion)
+        large += work.groups[group, SIZE] >= settings.min_leaf - _NOTHING
     return cost if large >= 2 else np.inf, merit, count
 
 
@@ -310,14 +312,14 @@ def _merit_of_sides(left: Array, whole: Array, criterion: int, right: Array) -> 
 
 
 @mlw.kernel(**INNER)
-def cost_of(tally: Array, plan: Plan) -> float:
-    return _cost(tally, _is_entropy(plan))
+def cost_of(tally: Array, settings: Settings) -> float:
+    return _cost(tally, _is_entropy(settings))
 
 
 @mlw.kernel(**INLINE)
 def best_split(
-    lane: Array, is_category: bool, shares_gaps: bool, before: float, is_plain: bool, plan: Plan,
-    work: Work,
+    lane: Array, is_category: bool, shares_gaps: bool, before: float, is_plain: bool,
+    settings: Settings, work: Work,
 ) -> tuple[float, float, int, int]:  # fmt: skip
     """The gain (or `NO_SPLIT`), the criterion's value, the cut and the side for missing values.
 
@@ -332,23 +334,23 @@ def best_split(
     if known < len(lane) and shares_gaps:
         lane, whole = lane[:known], work.tallies[KNOWN]
         tally_rows(whole, lane, work.labels, work.amounts)
-        before = cost_of(whole, plan)
+        before = cost_of(whole, settings)
         if is_constant(lane):
             return NO_SPLIT, 0.0, 0, 0
     merit, side = 0.0, 1
     if is_category:
-        after, merit, cut = _categories(lane, whole, plan, work)
+        after, merit, cut = _categories(lane, whole, settings, work)
     else:
-        after, cut, side = _threshold(lane, len(lane) - known, whole, is_plain, plan, work)
-        if plan.criterion == GAIN_RATIO or plan.criterion == PURE_LEAVES:
-            merit = _merit_of_sides(work.groups[0], whole, plan.criterion, work.tallies[RIGHT])
+        after, cut, side = _threshold(lane, len(lane) - known, whole, is_plain, settings, work)
+        if settings.criterion == GAIN_RATIO or settings.criterion == PURE_LEAVES:
+            merit = _merit_of_sides(work.groups[0], whole, settings.criterion, work.tallies[RIGHT])
     gain = (before - after) / total
-    if after == np.inf or (plan.release_8 and not is_category and gain < plan.tolerance):
+    if after == np.inf or (settings.release_8 and not is_category and gain < settings.tolerance):
         return NO_SPLIT, 0.0, 0, 0
     gain = gain if gain > 1e-14 else 0.0
-    if plan.criterion == GAIN_RATIO:
+    if settings.criterion == GAIN_RATIO:
         information = (_x_log_x(total) - merit - _x_log_x(total - whole[WEIGHT])) / total
         merit = gain / information if information > _NOTHING else 0.0
-    elif plan.criterion != PURE_LEAVES:
+    elif settings.criterion != PURE_LEAVES:
         merit = gain
     return gain, merit, cut, side

@@ -9,7 +9,7 @@ from typing import Any
 
 import mlflowlang as mlw
 from mlw_trees.conditions import Among, branches
-from mlw_trees.model import TIE, TreeModel
+from mlw_trees.structure import TIE, TreeStructure
 
 _HEAD = '''"""A decision tree. `predict` takes a dict of column values, with None for a gap."""
 
@@ -61,7 +61,7 @@ _EVERY_PATH = f"""    # A missing value takes every branch, in the shares that t
 """
 
 
-def module(model: TreeModel, schema: mlw.Schema) -> str:
+def module(model: TreeStructure, schema: mlw.Schema) -> str:
     lines, shown = ["NODES = {"], [0]
     for at in shown:
         if model.nodes["branches"][at]:
@@ -80,7 +80,7 @@ def module(model: TreeModel, schema: mlw.Schema) -> str:
     return _HEAD + "\n".join(lines) + "\n" + _WALK + body
 
 
-def _test(model: TreeModel, schema: mlw.Schema, at: int) -> dict[str, Any]:
+def _test(model: TreeStructure, schema: mlw.Schema, at: int) -> dict[str, Any]:
     feature, found = schema.features[model.nodes["feature"][at]], list(branches(model, at))
     test: dict[str, Any] = {"column": feature.name}
     if feature.categorical:

@@ -10,7 +10,7 @@ from typing import Any
 
 import mlflowlang as mlw
 from mlw_trees.conditions import Among, Condition, Path, moment, paths
-from mlw_trees.model import TIE, TreeModel
+from mlw_trees.structure import TIE, TreeStructure
 
 _LONGEST_CHAIN = 50
 _EXACT_IN_A_DOUBLE = 2**53
@@ -21,7 +21,7 @@ _IS_SINGLE = "COALESCE(16777217, {}) - 16777216 = 0"
 """The constant takes the column's type, and only a 4-byte float rounds it."""
 
 
-def query(model: TreeModel, schema: mlw.Schema, table: str) -> str:
+def query(model: TreeStructure, schema: mlw.Schema, table: str) -> str:
     leaves = [(at, path) for at, path in paths(model) if not model.nodes["branches"][at]]
     source = ".".join(map(_name, table.split(".")))
     if len(leaves) == 1:
@@ -59,7 +59,7 @@ def _is_long_integer(category: Any) -> bool:
     return isinstance(category, int) and abs(category) >= _EXACT_IN_A_DOUBLE
 
 
-def _vote(model: TreeModel, schema: mlw.Schema, leaves: list[tuple[int, Path]]) -> list[str]:
+def _vote(model: TreeStructure, schema: mlw.Schema, leaves: list[tuple[int, Path]]) -> list[str]:
     """For a row that no rule takes: each leaf votes with the part of the row that reaches it."""
     terms: dict[int, list[str]] = {}
     shares = _shares_by_feature(model)
@@ -86,7 +86,7 @@ def _vote(model: TreeModel, schema: mlw.Schema, leaves: list[tuple[int, Path]]) 
     return [*lines, "      END FROM (SELECT", sums, "      ) AS votes)"]
 
 
-def _shares_by_feature(model: TreeModel) -> list[dict[int, float]]:
+def _shares_by_feature(model: TreeStructure) -> list[dict[int, float]]:
     """For each node, the part of a row that is left by the tests of a feature that it lacks."""
     shares: list[dict[int, float]] = [{}]
     features = model.nodes["feature"].tolist()
@@ -137,7 +137,7 @@ def _chain(terms: list[str], operator: str) -> str:
     return operator.join(terms)
 
 
-def _answer(model: TreeModel, schema: mlw.Schema, at: int) -> str:
+def _answer(model: TreeStructure, schema: mlw.Schema, at: int) -> str:
     answer = model.answers[at].item()
     return _real(answer) if model.regress else _literal(schema.target.categories[answer])
 

@@ -9,10 +9,9 @@ import numpy as np
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_trees import growing
-from mlw_trees.layout import GAP, GINI, NODE, ROW, SQUARES, SUMS, VARIANCE, Nodes, Plan, Work
+from mlw_trees.layout import GAP, GINI, NODE, ROW, SQUARES, SUMS, VARIANCE, Nodes, Settings, Work
 
 _LIGHTEST = 1e-60
-_FEWEST_ROWS_FOR_THREADS = 10_000
 _FIRST_TALLY_CELLS = 8_000_000
 _MANY_CLASSES, _MOST_TALLY_CELLS = 1_000, 32_000_000
 """Each node tallies every class, so with many classes a tree's size grows as their square."""
@@ -65,26 +64,26 @@ class Training:
                 gaps[feature] = self.parts[lane[lane.searchsorted(GAP << 32) :] & ROW].sum()
         return gaps
 
-    def shares_gaps(self, plan: Plan) -> Array:
+    def shares_gaps(self, settings: Settings) -> Array:
         """For which features. Where it would multiply the table, a gap is a category instead."""
         return np.asarray(
-            (self.gaps * self.levels <= _MOST_COPIES * self.parts.sum()) & plan.shares_gaps
+            (self.gaps * self.levels <= _MOST_COPIES * self.parts.sum()) & settings.shares_gaps
         )
 
-    def grow(self, plan: Plan, traced: bool = False) -> Grown:
+    def grow(self, settings: Settings, traced: bool = False) -> Grown:
         rows, width = len(self.used), SQUARES + 1 if self.regress else SUMS + self.classes
         lanes = self._lanes
-        length = rows * (3 if plan.shares_gaps and self.gaps.any() else 1) + 1
-        count = min(4 * rows, 4 ** min(plan.max_depth, 16), _FIRST_TALLY_CELLS // width)
+        length = rows * (3 if settings.shares_gaps and self.gaps.any() else 1) + 1
+        count = min(4 * rows, 4 ** min(settings.max_depth, 16), _FIRST_TALLY_CELLS // width)
         count += 256 + int(self.levels.max())
         most = _MOST_TALLY_CELLS // self.classes if self.classes > _MANY_CLASSES else 2**62
-        count, work = min(count, most), self._work(plan)
+        count, work = min(count, most), self._work(settings)
         while True:
             each_node = NODE.itemsize + 8 * (width + 6) + 16 * len(lanes) * traced
             mlw.reserve(8 * length * (len(lanes) + 1) + count * each_node, "growing this tree")
             tree = Nodes(np.zeros(count, NODE), np.empty(count, np.int32), np.zeros((count, width)))
             room = self._room(count, traced)
-            used = growing.grow(rows, self._sample(plan, length), plan, work, room, tree)
+            used = growing.grow(rows, self._sample(settings, length), settings, work, room, tree)
             if used > 0:
                 break
             del tree, room
@@ -95,7 +94,7 @@ class Training:
         what = f"a tree of {used:,} nodes" + f" and {self.classes:,} classes" * (not self.regress)
         mlw.reserve(8 * width * (count + _TALLY_COPIES * used), what)
         nodes = tree.nodes[:used]
-        self._set_thresholds(nodes, room.places, on_a_value=plan.shares_gaps)
+        self._set_thresholds(nodes, room.places, on_a_value=settings.shares_gaps)
         codes = tree.codes[: nodes["codes_to"].max()]
         return Grown(Nodes(nodes, codes, tree.tallies[:used]), room.scores[:used])
 
@@ -116,30 +115,34 @@ class Training:
                 return np.arange(len(whole))  # All of one rank, so nothing can split it.
             return whole.remember(("lane", feature), partial(_sorted_lane, feature, whole))
 
-        if len(whole) < _FEWEST_ROWS_FOR_THREADS:
-            return list(map(lane_of, features))
-        return mlw.current_context().in_threads(lane_of, features)
+        return mlw.current_context().in_threads(lane_of, features, 200 * len(whole))
 
-    def _sample(self, plan: Plan, length: int) -> growing.Sample:
+    def _sample(self, settings: Settings, length: int) -> growing.Sample:
         lanes, parts = np.empty((len(self._lanes), length), np.int64), np.empty(length)
         rows, is_used = len(self.used), self.parts > 0
         for whole_lane, lane in zip(self._lanes, lanes, strict=True):
             growing.fill_lane(whole_lane, is_used, lane)
         parts[:rows] = self.parts[lanes[0, :rows] & ROW]
         averaged = self.levels < _MANY_VALUED * rows
-        averaged |= not (plan.release_8 and averaged.any())
+        averaged |= not (settings.release_8 and averaged.any())
         return growing.Sample(
-            lanes, parts, self.weights, self.targets, self.levels, self.shares_gaps(plan), averaged
+            lanes,
+            parts,
+            self.weights,
+            self.targets,
+            self.levels,
+            self.shares_gaps(settings),
+            averaged,
         )
 
-    def _work(self, plan: Plan) -> Work:
+    def _work(self, settings: Settings) -> Work:
         rows, groups = len(self.used), int(self.levels.max()) + 1
         width = SUMS + self.classes
         mlw.reserve(8 * groups * width, f"{groups - 1:,} categories by {self.classes:,} classes")
         return Work(
             self.labels,
             np.empty((len(self.labels), 3)),
-            *_tables(rows.bit_length(), plan.criterion in (GINI, VARIANCE)),
+            *_tables(rows.bit_length(), settings.criterion in (GINI, VARIANCE)),
             counts=np.empty((self.classes, 2), np.uint32),
             costs=np.empty(rows),
             spare=np.empty(rows, np.int64),
@@ -150,9 +153,9 @@ class Training:
             chosen=np.zeros(groups, bool),
         )
 
-    def _room(self, nodes: int, traced: bool) -> growing.Room:
+    def _room(self, nodes: int, traced: bool) -> growing.Buffers:
         features, branches = len(self.levels), int(self.levels.max()) + 2
-        return growing.Room(
+        return growing.Buffers(
             places=np.empty((nodes, 5), np.int64),
             pending=np.empty(nodes, np.int64),
             route=np.empty(len(self.labels), np.int32),
@@ -201,7 +204,7 @@ def _sorted_lane(feature: mlw.Variable, table: mlw.Table) -> Array:
         order = np.argsort(values)
     ordered = values[order]
     ranks = np.cumsum(ordered[1:] != ordered[:-1])
-    if len(ordered) and mlw.is_constant(ordered[0], ordered[-1]):
+    if len(ordered) and mlw.learning.is_constant(ordered[0], ordered[-1]):
         ranks[:] = 0
     ranks <<= 32
     order[1:] |= ranks

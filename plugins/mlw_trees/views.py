@@ -17,7 +17,7 @@ _MOST_IMPORTANT = 5
 
 
 def summary(result: mlw.Result, model: TreeModel, rows: mlw.Rows) -> Iterator[mlw.View]:
-    size = f"{mlw.counted(result['leaves'], 'leaf', 'leaves')}, depth {result['depth']}"
+    size = f"{mlw.text.counted(result['leaves'], 'leaf', 'leaves')}, depth {result['depth']}"
     rules, title = result["rules"], "Rules"
     if len(rules) > _MOST_RULES:
         ends = [at for at, _ in paths(model) if not model.children(at) and not model.is_empty[at]]
@@ -65,7 +65,7 @@ def explanation(steps: mlw.Table, prunes: bool) -> Iterator[mlw.View]:
             )
             lines.append(f"    {step['feature']:<{width}}  {scores}{'  ← split' * step['chosen']}")
     if (more := int(steps.values("node")[-1]) + 1 - _MOST_NODES_EXPLAINED) > 0:
-        lines.append(f"… and {mlw.counted(more, 'more node')}, in the `steps` table")
+        lines.append(f"… and {mlw.text.counted(more, 'more node')}, in the `steps` table")
     yield mlw.Lines(lines, "How the tree grew" + ", before pruning" * prunes, len(lines))
 
 

@@ -171,7 +171,7 @@ def test_a_base_large_enough_to_be_indexed_gives_the_same(names, where):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_index_and_the_plain_scan_agree_on_many_queries(seed, monkeypatch):
-    from mlw_cbr import grid, segment
+    from mlw_cbr.retrieval import grid, segment
 
     rng = np.random.default_rng(seed)
     names = ["ramp", *rng.choice([name for name in MEASURES if name != "ramp"], 4, replace=False)]

@@ -15,7 +15,7 @@ import polars as pl
 import pytest
 
 import mlflowlang as mlw
-from mlw_cbr.store import address
+from mlw_cbr.store.database import address
 
 TICKETS = {"id": [1, 2, 3, 4, 5, 6], "amount": [10, 11, 12, 13, 14, 90]}
 TICKETS["fix"] = ["refund"] * 5 + ["call"]
@@ -146,7 +146,7 @@ def test_format_1_is_upgraded_by_the_first_write_and_loses_nothing(folder):
 READER = """
 import os, sys, pathlib
 import mlflowlang as mlw
-from mlw_cbr.store import Revision, Store
+from mlw_cbr.store.database import Revision, Store
 store = Store(pathlib.Path("s.db").resolve(), {"id": "number", "amount": "number", "fix": "text"},
               ["fix"], "id")
 os.getuid() or os.setuid(65534)

@@ -4,7 +4,7 @@ import pytest
 from support import errors_of
 
 import mlflowlang as mlw
-from mlflowlang.checking.shapes import shapes_of
+from mlflowlang.checking.option_types import option_types
 from mlflowlang.sdk.loading import load_registry
 
 DATA = """
@@ -43,7 +43,7 @@ IN_A_GA = {
 
 
 def whole_options(options):
-    for key, shape in shapes_of(options).items():
+    for key, shape in option_types(options).items():
         if shape.whole and not shape.real and key != "seed":
             yield key, "SIZE"
         if shape.items and shape.items.whole and not shape.items.real:

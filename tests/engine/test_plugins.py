@@ -94,11 +94,20 @@ def test_two_claims_on_a_name_are_an_error_only_where_it_is_used():
     assert "plugins `a` and `b` both provide `one`" in error_of("let a = one()", plugins=both)
 
 
-def test_a_built_in_name_cannot_be_taken():
-    thief = plugin("thief", lambda registry: registry.function("sum", lambda x: 0))
-    run = mlw.run_source("let a = sum([1, 2])", plugins=[thief])
-    assert run["a"] == 3
+def test_a_built_in_blocks_name_cannot_be_taken():
+    thief = plugin("thief", lambda registry: registry.function("split", lambda x: 0))
+    source = "dataset d { columns { x = range(10) } }\nlet a = len(split(data = d).train)"
+    run = mlw.run_source(source, plugins=[thief])
+    assert 0 < run["a"] < 10
     assert "cannot take the built-in name" in run.diagnostics[0].message
+
+
+def test_a_built_in_function_gives_way_so_that_a_new_one_breaks_nobody():
+    own = plugin("own", lambda registry: registry.function("tanh", lambda x: 7))
+    run = mlw.run_source(
+        "let a = tanh(0) + sign(0)", plugins=[own], functions={"sign": lambda x: 1}
+    )
+    assert (run["a"], run.diagnostics) == (8, [])
 
 
 def test_a_plugins_crash_is_blamed_on_it_with_a_traceback_only_on_request(cli, folder):

@@ -113,7 +113,7 @@ def test_copies_of_a_measured_row_stay_together(data, option):
 def test_rows_that_are_equal_by_chance_are_not_copies():
     ages = np.random.default_rng(0).integers(18, 80, 1000)
     assert run(TREE, u={"a": ages, "y": ages % 2})["e"].accuracy > 0.5
-    assert mlw.lineage.copy_groups(mlw.Table({"a": ages}), ["a"]) is None
+    assert mlw.learning.copy_groups(mlw.Table({"a": ages}), ["a"]) is None
 
 
 KEYS = np.cumsum(np.random.default_rng(1).integers(1, 5, 600))
@@ -219,3 +219,19 @@ def test_very_many_classes_get_no_table_with_a_column_for_each():
     done = run(source + "predict p { learner = m, data = u }", u=rows)
     assert done["p"].columns == ["x", "y", "prediction", "confidence"]
     assert done["e"].predictions.width == 5
+
+
+def test_of_two_learners_that_never_find_a_rare_class_the_one_that_ranks_it_wins():
+    rng = np.random.default_rng(0)
+    x = rng.random(3000)
+    rows = {
+        "x": x,
+        "noise": rng.random(3000),
+        "y": np.where(rng.random(3000) < x / 8, "bad", "good"),
+    }
+    source = """dataset d {}
+    naive_bayes blind { data = d, target = "y", features = ["noise"] }
+    naive_bayes seeing { data = d, target = "y", features = ["x"] }
+    compare c { learners = [blind, seeing], folds = 3 }"""
+    found = mlw.run_source(source, data={"d": rows})["c"]
+    assert (found.scores["score"].to_list(), found.best) == ([0.5, 0.5], "seeing")

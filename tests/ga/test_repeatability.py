@@ -26,7 +26,9 @@ def source_of(*names):
 
 def outputs(run, name):
     values = {key: run[name][key] for key in dir(run[name])}
-    return {k: v.rows() if hasattr(v, "rows") else mlw.to_python(v) for k, v in values.items()}
+    return {
+        k: v.rows() if hasattr(v, "rows") else mlw.values.to_python(v) for k, v in values.items()
+    }
 
 
 def test_workers_change_nothing():

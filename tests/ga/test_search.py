@@ -32,7 +32,7 @@ def test_every_kind_of_gene_in_one_genome():
       define { off = sum(a != [[1, 0], [0, 1]]) + sum(abs(b - [33, 10])) + sum((c - 0.5) ^ 2) }
       minimize = off + abs(d - 11) + sum(e != ["z", "x"]) + sum(f != [2, 0, 3, 1]) - sum(h) + i.n
       generations = 200""")
-    best = mlw.to_python(found.best)
+    best = mlw.values.to_python(found.best)
     assert best.pop("c") == [pytest.approx([0.5, 0.5], abs=0.01)]
     assert best == {
         "a": [[True, False], [False, True]],

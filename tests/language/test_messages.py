@@ -77,7 +77,7 @@ def test_slip(marked, words):
     (error,) = mlw.check_source(before + rest.replace("»", ""))
     assert words in f"{error.message} {error.hint}"
     assert (error.line, error.column) == (before.count("\n") + 1, len(before.split("\n")[-1]) + 1)
-    assert error.width == rest.index("»")
+    assert error.end_column - error.column == rest.index("»")
 
 
 def test_a_number_out_of_range_is_not_told_to_be_a_list():

@@ -53,7 +53,7 @@ def test_it_agrees_with_brute_force(learn, baskets, support, confidence, largest
 
 
 def test_many_baskets_and_more_results_than_the_first_room(learn, monkeypatch):
-    monkeypatch.setattr("mlw_learners.itemsets._FIRST_ROOM", 2)
+    monkeypatch.setattr("mlw_learners.associations.itemsets._FIRST_ROOM", 2)
     rng = np.random.default_rng(0)
     agree(learn, [rng.choice(list("abcdeghi"), 6).tolist() for _ in range(300)], 3, 30, 8)
 

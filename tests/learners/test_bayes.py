@@ -89,7 +89,7 @@ def test_events(learn, numbers):
     events = []
     model = learn(BAYES, numbers[2], on_event=events.append)
     sent = {e.feature: e.information for e in events if e.name == "bayes.feature"}
-    assert sent == mlw.to_python(model.information)
+    assert sent == mlw.values.to_python(model.information)
 
 
 def rare_amounts(seed, count):

@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 
 import mlflowlang as mlw
 from mlflowlang.estimators import Classifier
-from mlw_trees.tree import Tree
+from mlw_trees.block import Tree
 
 
 def boost(options):

@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from support import error_of
 
 import mlflowlang as mlw
-from mlw_learners.kernels.clusters import settle
+from mlw_learners.kmeans.kernels import settle
 
 
 def test_the_bounds_change_nothing(numbers):
@@ -48,7 +48,7 @@ def test_the_number_of_cores_changes_nothing(learn, monkeypatch):
     rows = {f"x{n}": c for n, c in enumerate(np.random.default_rng(0).normal(size=(10, 5000)))}
     source, events = "kmeans it { data = d, k = 5, restarts = 3 }", []
     threaded = learn(source, rows, on_event=events.append)
-    monkeypatch.setattr("mlw_learners.kmeans_model.FEWEST_CELLS_FOR_THREADS", np.inf)
+    monkeypatch.setattr("mlflowlang.sdk.context._FEWEST_OPERATIONS_FOR_THREADS", np.inf)
     assert learn(source, rows).centres.equals(threaded.centres)
     assert min(e.inertia for e in events if e.name == "kmeans.restart") == threaded.inertia
 

@@ -26,7 +26,7 @@ def table(pair):
 
 @pytest.mark.parametrize("pair", ROUNDED)
 def test_rounding_is_recognised(pair):
-    assert mlw.is_constant(*sorted(pair))
+    assert mlw.learning.is_constant(*sorted(pair))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_rounding_is_recognised(pair):
      (48.856613, 48.856614), (0, 0.5), (-np.inf, 0), (1e-300, 3e-300)],
 )  # fmt: skip
 def test_small_real_differences_are_not_rounding(pair):
-    assert not mlw.is_constant(*pair)
+    assert not mlw.learning.is_constant(*pair)
 
 
 @pytest.mark.parametrize("pair", ROUNDED[:5])

@@ -11,7 +11,7 @@ from support import PENGUINS, error_of
 
 import mlflowlang as mlw
 from mlw_trees import training
-from mlw_trees.tree import Tree
+from mlw_trees.block import Tree
 
 STUMP = 'tree(data = d, target = "y", method = "cart", max_depth = 1, prune = false)'
 BAYES = 'naive_bayes(data = d, target = "y")'

@@ -20,7 +20,7 @@ def memory_of(block, stored, options=""):
 
 @pytest.mark.parametrize("rule", RULES)
 def test_energy_never_rises_in_any_asynchronous_update(rule, block):
-    from mlw_neural.kernels.settling import settle
+    from mlw_neural.memories.kernels import settle
 
     memory = memory_of(block, random_patterns(9, 24), f'rule = "{rule}", noise = 0.4')
     weights, falls = np.array(memory.weights), 0

@@ -72,7 +72,7 @@ def given(layers):
 
 
 def learned(network):
-    weights, biases = mlw.to_python(network.weights), mlw.to_python(network.biases)
+    weights, biases = mlw.values.to_python(network.weights), mlw.values.to_python(network.biases)
     return [np.vstack(pair) for pair in zip(weights, biases, strict=True)]
 
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.metrics import log_loss
 
 import mlflowlang as mlw
-from mlw_neural.descent import Descent
+from mlw_neural.mlp.training import Descent
 
 
 def houses(seed, count):

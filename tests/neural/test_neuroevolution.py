@@ -21,9 +21,9 @@ def naive_sums(links, alive, inputs, width, transfer):
 
 @pytest.mark.parametrize("smooth", [False, True])
 def test_scores_and_models_match_a_naive_network_after_heavy_mutation(smooth):
-    from mlw_neural.kernels import evolving
-    from mlw_neural.neuroevolution import EvolvedModel
-    from mlw_neural.population import Exam, Population
+    from mlw_neural.neuroevolution import kernels as evolving
+    from mlw_neural.neuroevolution.options import EvolvedModel
+    from mlw_neural.neuroevolution.population import Evaluator, Population
     from mlw_neural.transfers import Step, Tanh
 
     rng, count = np.random.default_rng(0), 131
@@ -38,7 +38,7 @@ def test_scores_and_models_match_a_naive_network_after_heavy_mutation(smooth):
             evolving.perturb(*population, 3, rng.random(13), 2.0, 1.0, rng)
     transfer, naive = (Tanh(), np.tanh) if smooth else (Step(), lambda total: float(total > 0))
     shares = rng.random(count)
-    marks = Exam(rows, x, shares, transfer).marks(population)
+    marks = Evaluator(rows, x, shares, transfer).marks(population)
     shares = (shares / shares.mean())[:, None]
     assert len(set(population.alive.sum(axis=1))) > 3
     for at, (links, alive) in enumerate(zip(*population, strict=True)):

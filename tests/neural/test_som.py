@@ -38,7 +38,7 @@ def test_a_hexagonal_map_that_is_not_square_has_the_right_errors_and_u_matrix(gr
     ],
 )
 def test_an_epoch_matches_a_naive_one(kind, closeness):
-    from mlw_neural.kernels import kohonen
+    from mlw_neural.som import kernels as kohonen
 
     rng = np.random.default_rng(0)
     x, weights = rng.random((20, 3), np.float32), rng.random((3, 12), np.float32)

@@ -97,7 +97,7 @@ def test_many_large_blocks_stay_under_five_megabytes(folder):
 def test_a_long_curve_keeps_its_spikes():
     from mlw_report.plots import _extremes
 
-    y = mlw.from_python([0.0] * 100_000)
+    y = mlw.values.from_python([0.0] * 100_000)
     y[31_415], y[77_777] = 5, -5
     kept = _extremes(y)
     assert len(kept) < 1000

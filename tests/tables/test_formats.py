@@ -98,7 +98,7 @@ def test_long_numpy_columns_keep_their_values_and_codes(dtype):
     numbers = np.random.default_rng(0).integers(-20, 20, 30_000) * 3
     numbers[-1] = 1_000
     column = numbers if dtype is int else np.char.add("w", numbers.astype(str)).astype(dtype)
-    table = mlw.read_rows({"a": column}, mlw.Reading())
+    table = mlw.data.read_rows({"a": column}, mlw.Reading())
     distinct, codes = np.unique(column, return_inverse=True)
     assert table.series("a").to_list() == column.tolist()
     assert table.codes("a")[0].tolist() == codes.tolist()

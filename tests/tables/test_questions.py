@@ -188,3 +188,8 @@ def test_rows_for_a_model_are_not_skipped_as_in_training(cli, saved):
 def test_a_column_named_like_a_pattern_is_written(saved):
     mlw.run_source(saved("*,^a$\n1,=x\n", 'sort_by = "*"'), out="out")
     assert Path("out/d.csv").read_text() == "*,^a$\n1,'=x\n"
+
+
+def test_a_first_row_that_recurs_as_data_is_no_second_header(folder):
+    (folder / "d.csv").write_text("tier,outcome\n" + "low,lost\nhigh,kept\n" * 12)
+    assert len(mlw.run_source('dataset d { path = "d.csv" }')["d"]) == 24

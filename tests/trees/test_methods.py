@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support import ROOT
 
 import mlflowlang as mlw
-from mlw_trees.tree import Tree
+from mlw_trees.block import Tree
 
 WEKA = Path("/usr/share/java/weka.jar")
 CART = 'method = "cart", prune = false'

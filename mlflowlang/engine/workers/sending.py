@@ -5,7 +5,6 @@ as in a run without workers.
 """
 
 import os
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -15,17 +14,16 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from mlflowlang.checking.node import Node
-from mlflowlang.checking.plan import Plan
-from mlflowlang.diagnostics import Problem
+from mlflowlang.checking.evaluation import Cell
+from mlflowlang.checking.instance import Environment, Instance
+from mlflowlang.diagnostics import Problem, Source
 from mlflowlang.engine.request import Request
-from mlflowlang.engine.workers import executors, parcels, serving
-from mlflowlang.engine.workers.parcels import Key
-from mlflowlang.expressions.formula import Formula
-from mlflowlang.sdk.context import Context, Host, StaysHome
+from mlflowlang.engine.session import Session
+from mlflowlang.engine.workers import executors, serialization, serving
+from mlflowlang.engine.workers.serialization import FILES, OTHER, TABLE, VALUE, Key
+from mlflowlang.expressions.terms import Construct
+from mlflowlang.sdk.context import Context, NeedsMainProcess, running
 from mlflowlang.sdk.loading import version
-from mlflowlang.sdk.registry import BLOCK
-from mlflowlang.syntax import nodes
 from mlflowlang.tables.table import Table
 
 T = TypeVar("T")
@@ -40,14 +38,14 @@ class Refused(Exception):
 
 
 @contextmanager
-def connected(request: Request, plan: Plan, host: Host) -> Iterator["Sender"]:
-    run = uuid.uuid4().hex
+def connected(session: Session) -> Iterator["Sender"]:
+    request, host, run = session.request, session.host, session.host.bus.run_id
     with (
         executors.dask_cluster(request.scheduler, run)
         if request.scheduler
         else executors.process_pool(request.jobs)
     ) as cluster:
-        host.workers = sender = Sender(cluster, run, request, plan, host)
+        host.workers = sender = Sender(cluster, run, session)
         try:
             yield sender
         finally:
@@ -55,18 +53,15 @@ def connected(request: Request, plan: Plan, host: Host) -> Iterator["Sender"]:
 
 
 class Sender:
-    def __init__(
-        self, cluster: executors.Cluster, run: str, request: Request, plan: Plan, host: Host
-    ) -> None:
+    def __init__(self, cluster: executors.Cluster, run: str, session: Session) -> None:
         self.cluster = cluster
         self.count = cluster.size
         self.run = run
-        self.request = request
-        self.plan = plan
-        self.host = host
-        self._objects: dict[Key, Any] = {(parcels.PLAN, ""): plan}
+        self.session = session
+        self.host = session.host
+        self._objects = serialization.own_objects(session)
         self._shared: dict[Key, tuple[Any, set[Key]]] = {}
-        """Each parcel's handle, and the keys that it refers to."""
+        """Each shared value's handle, and the keys that it refers to."""
 
     def map(self, context: Context, function: Callable[[T], R], items: list[T]) -> Iterator[R]:
         size = max(1, len(items) // (_CHUNKS_PER_WORKER * self.count))
@@ -98,11 +93,11 @@ class Sender:
             needs: set[Key] = set()
             task = self._pack((function, arguments), needs)
             if len(task) > _LARGEST_REPEATED and once is not None:
-                self._share((parcels.OTHER, str(id(once))), once)
+                self._share((OTHER, str(id(once))), once)
                 task = self._pack((function, arguments), needs)
             shared = self._handles(needs)
             return self.cluster.executor.submit(serving.serve, self.run, self._setup, shared, task)
-        except (StaysHome, Exception) as error:
+        except (NeedsMainProcess, Exception) as error:
             refused: Future[Any] = Future()
             refused.set_result(serving.fault(error))
             return refused
@@ -118,29 +113,31 @@ class Sender:
             content = serving.fault(error)
         if not isinstance(content, bytes):
             raise Refused(content)
-        reply: serving.Reply = parcels.unpack(content, self._objects.__getitem__)
+        reply: serving.Reply = serialization.unpack(content, self._objects.__getitem__)
         for event in reply.events:
             self.host.bus.emit(event)
-        self.plan.adopt(reply.warnings)
-        self.host.unrepeatable += reply.unrepeatable
+        for warning in reply.warnings:
+            self.session.diagnostics.add(warning)
+        if reply.unrepeatable and (context := running.get()):
+            context.effects.unrepeatable = reply.unrepeatable
         return reply.value
 
     def warn(self, refusal: Refused) -> None:
         """Call it when refused work has succeeded here, so that the fault lay with the worker."""
         if fault := refusal.args[0]:
             message = f"some work could not run on the workers, so it ran here: {fault}"
-            self.plan.report(Problem(message), "warning")
+            self.session.diagnostics.warn(Problem(message))
 
     @cached_property
     def _setup(self) -> Any:
-        request = self.request
+        request = self.session.request
         plugins = [
             str(Path(given).resolve()) if isinstance(given, str | os.PathLike) else given
             for given in request.plugins
         ]
         files = {given: Path(given).read_bytes() for given in plugins if isinstance(given, str)}
         there = Request(
-            request.source,
+            Source(""),
             request.base,
             seed=request.seed,
             functions=request.functions,
@@ -151,42 +148,39 @@ class Sender:
         return self.cluster.share(cloudpickle.dumps(setup))
 
     def _pack(self, value: Any, needs: set[Key]) -> bytes:
+        own = {id(found): key for key, found in serialization.own_objects(self.session).items()}
+
         def key_of(found: Any) -> Key | None:
             key = None
-            if isinstance(found, Node) and found.is_ready() and not found.block.is_repeatable():
-                raise StaysHome
-            if isinstance(found, Formula):
-                needs.update(self._used_by(found))
-            elif found is value:
-                return None
-            elif isinstance(found, Table):
-                key = self._share((parcels.TABLE, str(id(found))), found)
-            elif isinstance(found, Node) and found.named:
-                key = self._named(found.title)
-            elif callable(found) and (parcels.OTHER, str(id(found))) in self._shared:
-                key = (parcels.OTHER, str(id(found)))
+            if isinstance(found, Instance) and found.is_ready() and not found.block.is_repeatable():
+                raise NeedsMainProcess
+            if (
+                isinstance(found, Construct)
+                and found.provider
+                and self._reads_files(found.provider)
+            ):
+                # A variant of a dataset starts again from what was read.
+                needs.add(self._share((FILES, ""), (self.host.files, self.host.supplied)))
+            if found is value or id(found) in own:
+                return own.get(id(found))
+            if isinstance(found, Table | Source | Environment):
+                key = self._share((TABLE, str(id(found))), found)
+            elif isinstance(found, Instance) and found.named:
+                key = self._share((VALUE, f"{id(found)} {bool(found.outcome)}"), found)
+            elif (
+                isinstance(found, Cell) and found.is_known and not isinstance(found.known, Instance)
+            ):
+                key = self._share((VALUE, str(id(found))), found)
+            elif callable(found) and (OTHER, str(id(found))) in self._shared:
+                key = (OTHER, str(id(found)))
             needs.update([key] if key else [])
             return key
 
-        return parcels.pack(value, key_of)
+        return serialization.pack(value, key_of)
 
-    def _used_by(self, formula: Formula) -> Iterator[Key]:
-        plan = self.plan
-        for name in (formula.uses - formula.local_names) & plan.values.keys():
-            yield self._named(name)
-        for called in {n.callee.name for n in formula.node.walk() if isinstance(n, nodes.Call)}:
-            base = plan.values.get(called)
-            block = (
-                base.block_class if isinstance(base, Node) else plan.registry.find(BLOCK, called)
-            )
-            if block and block.eager:
-                # A variant of a dataset starts again from what was read.
-                yield self._share((parcels.FILES, ""), (self.host.files, self.host.supplied))
-
-    def _named(self, name: str) -> Key:
-        value = self.plan.values[name]
-        is_computed = isinstance(value, Node) and value.computed is not None
-        return self._share((parcels.VALUE, f"{name} {is_computed}"), value)
+    def _reads_files(self, provider: tuple[str, str]) -> bool:
+        claims = self.session.registry.claims.get(provider)
+        return bool(claims and claims[0].item.eager)
 
     def _share(self, key: Key, value: Any) -> Key:
         if key not in self._objects:

@@ -10,13 +10,14 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mlflowlang.checking.node import Node
+from mlflowlang.checking.instance import Instance
 from mlflowlang.diagnostics import Diagnostic
-from mlflowlang.engine.outcome import Outcome
 from mlflowlang.engine.request import Request
-from mlflowlang.engine.workers import parcels
-from mlflowlang.engine.workers.parcels import Key
-from mlflowlang.sdk.context import Context, StaysHome, current_context
+from mlflowlang.engine.session import Session
+from mlflowlang.engine.workers import serialization
+from mlflowlang.engine.workers.serialization import Key
+from mlflowlang.sdk.blocks import Outcome
+from mlflowlang.sdk.context import Context, NeedsMainProcess, current_context
 from mlflowlang.sdk.events import Event
 from mlflowlang.sdk.loading import version
 
@@ -38,7 +39,7 @@ class Reply(NamedTuple):
     value: Any
     events: list[Event]
     warnings: list[Diagnostic]
-    unrepeatable: list[str]
+    unrepeatable: str | None
 
 
 class Paused(BaseException):
@@ -56,12 +57,12 @@ def serve(run: str, setup: Any, shared: dict[Key, Any], task: bytes) -> bytes | 
             workers[thread] = _Worker(pickle.loads(_content(setup)))
         _serving.set(workers[thread])
         return workers[thread].serve(shared, task)
-    except (StaysHome, Exception) as error:
+    except (NeedsMainProcess, Exception) as error:
         return fault(error)
 
 
 def fault(error: BaseException) -> str | None:
-    return None if isinstance(error, StaysHome) else f"{type(error).__name__}: {error}"
+    return None if isinstance(error, NeedsMainProcess) else f"{type(error).__name__}: {error}"
 
 
 def forget(run: str) -> None:
@@ -69,10 +70,12 @@ def forget(run: str) -> None:
 
 
 def map_items(name: str | None, seed: int, function: Callable[[Any], Any], items: Any) -> list[Any]:
-    return list(Context(current_context().host, name, seed).map(function, items))
+    context = Context(_serving.get().session.host, name, seed)
+    context.effects = current_context().effects
+    return list(context.map(function, items))
 
 
-def take_turn(node: Node, state: Any, seconds: float, listening: bool) -> Outcome | Paused:
+def take_turn(node: Instance, state: Any, seconds: float, listening: bool) -> Outcome | Paused:
     """Run a block until it ends, or has a checkpoint after `seconds`.
 
     Between turns the parent delivers events, saves the state and hears Ctrl-C, so the two need
@@ -81,7 +84,7 @@ def take_turn(node: Node, state: Any, seconds: float, listening: bool) -> Outcom
     worker = _serving.get()
     worker.listen(listening)
     try:
-        return worker.session.computer.run(node, checkpoint=_Turn(state, seconds))
+        return worker.session.runner.run(node, checkpoint=_Turn(state, seconds))
     except Paused as paused:
         return paused
 
@@ -103,50 +106,42 @@ class _Turn:
 
 class _Worker:
     def __init__(self, setup: Setup) -> None:
-        from mlflowlang.engine.session import Session
-
         if setup.version != version():
             raise RuntimeError(f"it has mlflowlang {version()}, not {setup.version}")
         self._folder = tempfile.TemporaryDirectory(prefix="mlw-")
         plugins = [self._local(plugin, setup.plugin_files) for plugin in setup.request.plugins]
         self.session = Session(dataclasses.replace(setup.request, plugins=plugins))
-        self.session.plan.checking = False
-        self.session.computer.complete = True
+        self.session.runner.complete = True
         host = self.session.host
         host.threads, host.watched, host.away = setup.threads, setup.watched, True
         self._events: list[Event] = []
         self._shared: dict[Key, Any] = {}
-        self._opened: dict[Key, Any] = {(parcels.PLAN, ""): self.session.plan}
+        self._opened = serialization.own_objects(self.session)
 
     def listen(self, listening: bool) -> None:
         self.session.host.bus.subscribers = [("the parent", self._events.append)] * listening
 
     def serve(self, shared: dict[Key, Any], task: bytes) -> bytes:
-        plan, host = self.session.plan, self.session.host
+        context = Context(self.session.host, None, 0)
         self._shared = shared
         self._events.clear()
         self.listen(False)
-        host.unrepeatable.clear()
-        with self.session.active(), Context(host, None, 0).entered():
+        with self.session.active(), context.entered():
             for key in shared:
                 self._open(key)
-            function, arguments = parcels.unpack(task, self._open)
+            function, arguments = serialization.unpack(task, self._open)
             value = function(*arguments)
-            warnings = [found for found in plan.diagnostics if found.severity == "warning"]
-            keys = {
-                id(found): key
-                for key, found in self._opened.items()
-                if key[0] == parcels.TABLE or isinstance(found, Node)
-            }
-            reply = Reply(value, self._events, warnings, host.unrepeatable[-1:])
-            return parcels.pack(reply, lambda found: keys.get(id(found)))
+            warnings = [d for d in self.session.diagnostics.sorted() if d.severity == "warning"]
+            keys = {id(found): key for key, found in self._opened.items()}
+            reply = Reply(value, self._events, warnings, context.effects.unrepeatable)
+            return serialization.pack(reply, lambda found: keys.get(id(found)))
 
     def _open(self, key: Key) -> Any:
         if key not in self._opened:
-            found = self._opened[key] = parcels.unpack(_content(self._shared[key]), self._open)
-            if key[0] == parcels.VALUE:
-                self.session.plan.values[key[1].partition(" ")[0]] = found
-            elif key[0] == parcels.FILES:
+            found = self._opened[key] = serialization.unpack(
+                _content(self._shared[key]), self._open
+            )
+            if key[0] == serialization.FILES:
                 self.session.host.files, self.session.host.supplied = found
         return self._opened[key]
 

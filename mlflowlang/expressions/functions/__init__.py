@@ -1,6 +1,16 @@
 """The built-in functions. Importing a module of them adds them to `BUILT_IN`."""
 
-from mlflowlang.expressions.functions import elementwise, geometry, lists, reductions
-from mlflowlang.expressions.functions.definition import BUILT_IN, Function, batched
+from mlflowlang.expressions.functions import elementwise, geometry, lists, reductions, structure
+from mlflowlang.expressions.functions.definition import BUILT_IN, OPERATORS, Function, batched
 
-__all__ = ["BUILT_IN", "Function", "batched", "elementwise", "geometry", "lists", "reductions"]
+__all__ = [
+    "BUILT_IN",
+    "OPERATORS",
+    "Function",
+    "batched",
+    "elementwise",
+    "geometry",
+    "lists",
+    "reductions",
+    "structure",
+]

@@ -4,8 +4,8 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, TypeVar
+from functools import cached_property, partial
+from typing import Any, Literal, SupportsIndex, TypeVar
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import values
@@ -23,8 +23,8 @@ class Function:
 
     name: str
     call: Callable[..., Any]
-    takes: Literal["arrays", "values", "python"] = "python"
-    """Lifted arrays, values of the language, or whatever is natural to Python code."""
+    takes: Literal["arrays", "values", "operands", "python"] = "python"
+    """Lifted arrays; values of the language, by name or in order; or what suits Python code."""
     settings: tuple[str, ...] = ()
     """Parameters of a function of arrays that are plain whole numbers, such as `axis`."""
     pure: bool = True
@@ -36,6 +36,27 @@ class Function:
             return inspect.signature(self.call)
         except ValueError:  # Some functions written in C have none.
             return None
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        is_own = self.takes != "python"
+        return (_built_in, (self.name,)) if is_own else super().__reduce_ex__(protocol)
+
+    @property
+    def usage(self) -> str:
+        """How a call is written, as in `sum(x, [axis])`."""
+        parameters = self.signature.parameters.values() if self.signature else []
+        forms = [
+            "{}..." if p.kind is p.VAR_POSITIONAL else "{}" if p.default is p.empty else "[{}]"
+            for p in parameters
+        ]
+        shown = [form.format(p.name) for form, p in zip(forms, parameters, strict=True)]
+        return f"{self.name}({', '.join(shown)})"
+
+    def on_values(self, names: tuple[str, ...]) -> Callable[..., Value]:
+        """A built-in as a function of values, which go to the parameters of these names."""
+        if self.takes == "values":
+            return lambda *given: self.call(**dict(zip(names, given, strict=True)))
+        return self.call if self.takes == "operands" else partial(self.apply, names)
 
     def apply(self, names: tuple[str, ...], *arguments: Value) -> Value:
         """Call a built-in function; `names` are the parameters that the arguments go to."""
@@ -72,6 +93,11 @@ class ItemByItem(Exception):
 
 
 BUILT_IN: dict[str, Function] = {}
+OPERATORS: dict[str, Function] = {}
+
+
+def _built_in(name: str) -> Function:
+    return BUILT_IN.get(name) or OPERATORS[name]
 
 
 def of_arrays(name: str, *settings: str) -> Callable[[F], F]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import operators, values as v
-from mlflowlang.expressions.functions import waves
 from mlflowlang.expressions.functions.definition import of_arrays
 from mlflowlang.tables.columns import Array
 
@@ -24,18 +23,9 @@ _define("sqrt", np.sqrt, "The square root; missing below 0.")
 _define("exp", np.exp, "e to the power x.")
 _define("log", np.log, "The natural logarithm; missing below 0.")
 _define("tan", np.tan, "The tangent of an angle in radians.")
-
-
-@of_arrays("sin")
-def sin(x: Array) -> Array:
-    """The sine of an angle in radians."""
-    return waves.sine(v.numbers(x).astype(np.float64, copy=False))
-
-
-@of_arrays("cos")
-def cos(x: Array) -> Array:
-    """The cosine of an angle in radians."""
-    return waves.sine(v.numbers(x).astype(np.float64, copy=False), quarters=1.0)
+_define("sin", np.sin, "The sine of an angle in radians.")
+_define("cos", np.cos, "The cosine of an angle in radians.")
+_define("tanh", np.tanh, "The hyperbolic tangent, from -1 to 1.")
 
 
 def _to_whole(rounding: Callable[[Array], Array], x: Array) -> Array:
@@ -52,6 +42,12 @@ def absolute(x: Array) -> Array:
     """The size of a number, without its sign."""
     x = v.numbers(x)
     return np.asarray(np.abs(x, dtype=np.float64 if x.dtype.kind == "f" else np.int64))
+
+
+@of_arrays("sign")
+def sign(x: Array) -> Array:
+    """-1, 0 or 1."""
+    return _to_whole(np.sign, np.sign(v.numbers(x) + 0))
 
 
 @of_arrays("floor")

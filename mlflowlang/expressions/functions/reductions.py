@@ -8,7 +8,7 @@ from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import operators, values as v
 from mlflowlang.expressions.conversion import to_python
 from mlflowlang.expressions.functions.definition import flatten, lifted_axis, of_arrays
-from mlflowlang.tables.columns import LOGIC, Array
+from mlflowlang.tables.columns import GAPPED_TRUTH, Array
 
 _SHORT_ROWS = range(16, 129)
 """Lengths at which `einsum` adds in a few lanes, as `add.reduce` does, but starts rows sooner."""
@@ -99,7 +99,9 @@ def _decide(decisive: bool, x: Array, axis: int | None) -> Array:
     x, axis = _along(v.logic(x), axis)
     decided = np.asarray((x == decisive).any(axis))
     result: Array = decided == decisive
-    return v.with_gaps(result, ~decided & np.isnan(x).any(axis)) if x.dtype == LOGIC else result
+    return (
+        v.with_gaps(result, ~decided & np.isnan(x).any(axis)) if x.dtype == GAPPED_TRUTH else result
+    )
 
 
 @of_arrays("all", "axis")

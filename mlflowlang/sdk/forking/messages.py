@@ -1,17 +1,12 @@
 """What a forked process and its helper send each other. None of it is ever stored."""
 
 import io
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import cloudpickle
 import polars as pl
 
-from mlflowlang.expressions import portable
 from mlflowlang.expressions.formula import Formula
-from mlflowlang.expressions.functions import BUILT_IN, Function
-from mlflowlang.sdk.registry import FUNCTION
-from mlflowlang.syntax.parser import parse_expression
 
 
 class Request(NamedTuple):
@@ -59,23 +54,5 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, pl.LazyFrame):
             raise TypeError("a LazyFrame cannot be collected")
         if isinstance(value, Formula):
-            state = portable.detach(value)
-            return _formula, (state, _own_functions(value, state))
+            return Formula, (value.closed.term, {})
         return super().reducer_override(value)
-
-
-def _own_functions(formula: Formula, state: Mapping[str, Any]) -> dict[str, Function]:
-    """Those that it calls and that the helper would not know: a plugin's or the embedder's."""
-    environment: Any = formula.environment
-    if hasattr(environment, "registry"):
-        claims = environment.registry.claims.items()
-        functions = {name: found[0].item for (kind, name), found in claims if kind == FUNCTION}
-    else:
-        functions = environment.functions
-    lets = [parse_expression(found["text"]) for found in state.get("definitions", {}).values()]
-    names = formula.uses.union(*[let.names for let in lets]) - BUILT_IN.keys()
-    return {name: functions[name] for name in names & functions.keys()}
-
-
-def _formula(state: Mapping[str, Any], functions: Mapping[str, Function]) -> Formula:
-    return portable.attach(state, {**BUILT_IN, **functions})

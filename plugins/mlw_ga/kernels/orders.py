@@ -5,7 +5,7 @@ import numpy as np
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga.kernels.chance import below, uniform
-from mlw_ga.mutation import INVERT, SWAP
+from mlw_ga.moves import INVERT, SWAP
 
 
 @mlw.kernel

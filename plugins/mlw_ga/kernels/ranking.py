@@ -1,4 +1,4 @@
-"""Who survives, and how a population stands. See `mlw_ga.population` for the columns of marks."""
+"""Who survives, and how a population stands. See `mlw_ga.population` for the columns of scores."""
 
 import math
 
@@ -15,32 +15,32 @@ _LARGEST_SCORE = 1e307
 
 
 @mlw.kernel
-def add_fingerprints(words: Array, multipliers: Array, marks: Array) -> None:
+def add_fingerprints(words: Array, multipliers: Array, scores: Array) -> None:
     """Fold a hash of each row of words into its fingerprint, of 53 bits so as to fit a float."""
     for row in range(len(words)):
         total = np.uint64(0)
         for at in range(words.shape[1]):
             value = np.uint64(words[row, at])
             total += (value ^ (value >> np.uint64(32))) * multipliers[at]
-        mixed = word(int(marks[row, FINGERPRINT]), np.int64(total))  # type: ignore[arg-type]
-        marks[row, FINGERPRINT] = np.int64(mixed >> np.uint64(11))
+        mixed = word(int(scores[row, FINGERPRINT]), np.int64(total))  # type: ignore[arg-type]
+        scores[row, FINGERPRINT] = np.int64(mixed >> np.uint64(11))
 
 
 @mlw.kernel
-def enter_costs(marks: Array, rows: Array, column: int, fitness: Array, sign: int) -> None:
+def enter_costs(scores: Array, rows: Array, column: int, fitness: Array, sign: int) -> None:
     """Write the fitness of these rows as costs, and rule out those for which it is not finite."""
     for at in range(len(rows)):
         if abs(fitness[at]) < math.inf:
-            marks[rows[at], column] = -sign * fitness[at]
+            scores[rows[at], column] = -sign * fitness[at]
         else:
-            marks[rows[at], VIOLATION] = math.inf
+            scores[rows[at], VIOLATION] = math.inf
 
 
 @mlw.kernel
-def count_unscored(marks: Array) -> int:
+def count_unscored(scores: Array) -> int:
     count = 0
-    for row in range(len(marks)):
-        count += marks[row, VIOLATION] == math.inf
+    for row in range(len(scores)):
+        count += scores[row, VIOLATION] == math.inf
     return count
 
 
@@ -69,40 +69,40 @@ def sorted_by(rows: Array, keys: Array, order: Array) -> Array:
     return slots[: len(rows)]
 
 
-def best_first(marks: Array) -> Array:
+def best_first(scores: Array) -> Array:
     """Every row, by violation and then cost. Ties go to the earlier, and repeats come last."""
-    keys, rows = np.empty(len(marks)), np.arange(len(marks))
-    _fill_keys(marks, keys)
-    _sort_rows(marks, keys, keys.argsort(), rows)
+    keys, rows = np.empty(len(scores)), np.arange(len(scores))
+    _fill_keys(scores, keys)
+    _sort_rows(scores, keys, keys.argsort(), rows)
     return rows
 
 
 @mlw.kernel
-def _fill_keys(marks: Array, keys: Array) -> None:
-    for row in range(len(marks)):
-        keys[row] = marks[row, VIOLATION] if marks[row, VIOLATION] else marks[row, COST]
+def _fill_keys(scores: Array, keys: Array) -> None:
+    for row in range(len(scores)):
+        keys[row] = scores[row, VIOLATION] if scores[row, VIOLATION] else scores[row, COST]
 
 
 @mlw.kernel
-def _tiers(marks: Array) -> Array:
+def _tiers(scores: Array) -> Array:
     """1 for a row that is infeasible, plus 2 if it repeats an earlier one."""
-    size, slots = len(marks), 8
+    size, slots = len(scores), 8
     while slots < 8 * size:
         slots *= 2
     tiers, seen, mask = np.empty(size, np.uint8), np.zeros(slots, np.uint32), np.uint64(slots - 1)
     for row in range(size):
-        fingerprint = marks[row, FINGERPRINT]
+        fingerprint = scores[row, FINGERPRINT]
         slot = np.uint64(np.int64(fingerprint)) & mask
-        while seen[slot] and marks[seen[slot] - 1, FINGERPRINT] != fingerprint:
+        while seen[slot] and scores[seen[slot] - 1, FINGERPRINT] != fingerprint:
             slot = (slot + np.uint64(1)) & mask
-        tiers[row] = (marks[row, VIOLATION] > 0) + 2 * (seen[slot] > 0)
+        tiers[row] = (scores[row, VIOLATION] > 0) + 2 * (seen[slot] > 0)
         seen[slot] = row + 1
     return tiers
 
 
 @mlw.kernel
-def _sort_rows(marks: Array, keys: Array, order: Array, rows: Array) -> None:
-    by_key, tiers, placed = sorted_by(rows, keys, order), _tiers(marks), np.uint64(0)
+def _sort_rows(scores: Array, keys: Array, order: Array, rows: Array) -> None:
+    by_key, tiers, placed = sorted_by(rows, keys, order), _tiers(scores), np.uint64(0)
     for tier in range(_TIERS):
         for row in by_key:
             if placed < len(rows):
@@ -121,44 +121,44 @@ def rows_of_both(first: Array, second: Array, rows: Array, taken: Array) -> None
 
 
 @mlw.kernel
-def survey(marks: Array, column: int) -> tuple[int, float, float, float, int, float]:
+def survey(scores: Array, column: int) -> tuple[int, float, float, float, int, float]:
     """The best row and its violation; the least, sum, count and greatest of feasible costs."""
     leader, least, total, count, greatest = 0, math.inf, 0.0, 0, -math.inf
-    for row in range(len(marks)):
-        violation, cost = marks[row, VIOLATION], marks[row, column]
+    for row in range(len(scores)):
+        violation, cost = scores[row, VIOLATION], scores[row, column]
         if violation == 0:
             leader = row if cost < least else leader
             least, greatest = min(least, cost), max(greatest, cost)
             total, count = total + cost, count + 1
-        elif violation < marks[leader, VIOLATION]:
+        elif violation < scores[leader, VIOLATION]:
             leader = row
-    return leader, marks[leader, VIOLATION], least, total, count, greatest
+    return leader, scores[leader, VIOLATION], least, total, count, greatest
 
 
 @mlw.kernel
-def selection_scores(marks: Array, maximising: bool) -> Array:
+def selection_scores(scores: Array, maximising: bool) -> Array:
     """The fitness if it is maximised, else how far it trails the best, as a negative number.
 
     The infeasible lie in a band under the worst feasible score, lower the more they violate.
     The band ends at 0 if it can, so that the feasible keep their true proportions.
     """
     least, greatest, deepest = math.inf, -math.inf, 0.0
-    for row in range(len(marks)):
-        if marks[row, VIOLATION] == 0:
-            least, greatest = min(least, marks[row, COST]), max(greatest, marks[row, COST])
-        elif marks[row, VIOLATION] < math.inf:
-            deepest = max(deepest, marks[row, VIOLATION])
+    for row in range(len(scores)):
+        if scores[row, VIOLATION] == 0:
+            least, greatest = min(least, scores[row, COST]), max(greatest, scores[row, COST])
+        elif scores[row, VIOLATION] < math.inf:
+            deepest = max(deepest, scores[row, VIOLATION])
     origin = 0.0 if maximising else least
     worst = max(origin - greatest, -_LARGEST_SCORE) if least <= greatest else 0.0
     band = abs(worst) if worst else 1.0
-    scores = np.empty(len(marks))
-    for row in range(len(marks)):
-        if marks[row, VIOLATION] == 0:
-            scores[row] = max(origin - marks[row, COST], worst)
+    merits = np.empty(len(scores))
+    for row in range(len(scores)):
+        if scores[row, VIOLATION] == 0:
+            merits[row] = max(origin - scores[row, COST], worst)
         else:
-            depth = 0.1 + 0.8 * math.log1p(marks[row, VIOLATION]) / math.log1p(deepest)
-            scores[row] = worst - band * min(depth, 1.0)
-    return scores
+            depth = 0.1 + 0.8 * math.log1p(scores[row, VIOLATION]) / math.log1p(deepest)
+            merits[row] = worst - band * min(depth, 1.0)
+    return merits
 
 
 @mlw.kernel

@@ -100,7 +100,7 @@ class Sklearn(mlw.Learner):
         return {"importance": dict(sorted(zip(names, shares, strict=True), key=lambda p: -p[1]))}
 
     def summary(self, result: mlw.Result) -> Iterator[mlw.View]:
-        given = ", ".join(f"{key} = {mlw.show(value)}" for key, value in self.options.items())
+        given = ", ".join(f"{key} = {mlw.text.show(value)}" for key, value in self.options.items())
         facts = {"estimator": f"{self.estimator}({given})"}
         if "importance" in result:
             first = list(result["importance"].items())[:5]

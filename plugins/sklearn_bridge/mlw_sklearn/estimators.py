@@ -27,7 +27,7 @@ def build(name: str, options: Mapping[str, Any]) -> Any:
     """Raises a `Problem` that points at `estimator` or at one of `options`."""
     if name not in _catalogue():
         message = f'scikit-learn has no classifier or regressor called "{name}"'
-        raise mlw.Problem(message, mlw.suggest(name, _catalogue(), '"'), at="estimator")
+        raise mlw.Problem(message, mlw.text.suggest(name, _catalogue(), '"'), at="estimator")
     parameters = inspect.signature(_catalogue()[name]).parameters
     if name == "SelfTrainingClassifier" or any(p.default is p.empty for p in parameters.values()):
         message = f"{name} is built from other estimators, which a workflow cannot give it"
@@ -35,7 +35,7 @@ def build(name: str, options: Mapping[str, Any]) -> Any:
     for key, value in options.items():
         at = ("options", key)
         if key not in parameters:
-            hint = mlw.suggest(key, [known for known in parameters if known not in _REFUSED])
+            hint = mlw.text.suggest(key, [known for known in parameters if known not in _REFUSED])
             raise mlw.Problem(f"{name} has no option `{key}`", hint, at=at, on_key=True)
         if key in _REFUSED:
             raise mlw.Problem(f"`{key}` cannot be set", _REFUSED[key], at=at, on_key=True)

@@ -1,0 +1,1 @@
+"""Analyses and rewritings of terms, one to a module."""

@@ -1,0 +1,1 @@
+"""Retrieve, reuse, revise and retain."""

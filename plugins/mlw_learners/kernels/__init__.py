@@ -1,1 +1,0 @@
-"""The compiled loops. Each module loads Numba, so it is imported only where it is called."""

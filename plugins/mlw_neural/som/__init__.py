@@ -1,0 +1,1 @@
+"""Kohonen maps."""
