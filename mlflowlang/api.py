@@ -10,13 +10,13 @@ from mlflowlang.diagnostics import Diagnostic, Problem, Source, WorkflowError, u
 from mlflowlang.engine import execution
 from mlflowlang.engine.arguments import checked_keywords, checked_path, checked_source, request_from
 from mlflowlang.engine.params import python_param
-from mlflowlang.engine.request import read_source
 from mlflowlang.engine.run import Run, Status
 from mlflowlang.sdk import stored
 from mlflowlang.sdk.events import Subscriber
 from mlflowlang.sdk.forking import works_after_fork
 from mlflowlang.sdk.loading import load_registry
 from mlflowlang.sdk.models import Fitted
+from mlflowlang.syntax.files import read_source
 
 PathLike = str | os.PathLike[str]
 

@@ -21,6 +21,10 @@ OptionPath = tuple[str | int, ...]
 Severity = Literal["error", "warning"]
 _EXCERPT_WIDTH = 120
 _NAMES_COMPARED = 50
+_LOOK_ALIKES = str.maketrans(
+    "ΑΒΕΖΗΙΚΜΝΟΡΤΥΧοАВЕКМНОРСТХаеорсух", "ABEZHIKMNOPTYXoABEKMHOPCTXaeopcyx"
+)
+"""Greek and Cyrillic letters, and the Latin ones that look the same."""
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 wants_hints: ContextVar[Callable[[], bool]] = ContextVar("wants_hints", default=lambda: True)
@@ -103,6 +107,11 @@ class Problem(ValueError):
     def located(self, span: Span, code: str = "") -> Self:
         """Point at `span`, and give it this code, unless something more exact already has."""
         self.span, self.code = self.span or span, self.code or code
+        return self
+
+    def within(self, place: str) -> Self:
+        """Add to the message which call or step it happened in."""
+        self.message = f"{self.message}, {place}"
         return self
 
     def diagnostic(self, file: str = "", severity: Severity = "error") -> "Diagnostic":
@@ -260,20 +269,34 @@ def did_you_mean(name: str, known: Iterable[str], quote: str = "`") -> str | Non
     """A hint that gives the nearest known name, if one is near."""
     if not wants_hints.get()():
         return None
-    by_folded = {option.casefold(): option for option in known}
+    by_folded = {_folded(option): option for option in known}
     folded = list(by_folded)
     if len(folded) > _NAMES_COMPARED:
         # Difflib is too slow for so many, and rapidfuzz too slow to import for a few.
         from rapidfuzz import fuzz, process
 
-        best = process.extract(name.casefold(), folded, scorer=fuzz.ratio, limit=_NAMES_COMPARED)
+        best = process.extract(_folded(name), folded, scorer=fuzz.ratio, limit=_NAMES_COMPARED)
         folded = [option for option, _, _ in best]
-    nearest = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.65)
+    nearest = difflib.get_close_matches(_folded(name), folded, n=1, cutoff=0.65)
     if not nearest:
         return None
-    hint = Suggestion(f"did you mean {quote}{by_folded[nearest[0]]}{quote}?")
-    hint.wrong, hint.right = name, by_folded[nearest[0]]
+    right = by_folded[nearest[0]]
+    hint = Suggestion(f"did you mean {quote}{right}{quote}?{_other_script(name, right)}")
+    hint.wrong, hint.right = name, right
     return hint
+
+
+def _folded(name: str) -> str:
+    return name.translate(_LOOK_ALIKES).casefold()
+
+
+def _other_script(wrong: str, right: str) -> str:
+    """Says how two names that look the same differ."""
+    for typed, meant in zip(wrong, right, strict=False):
+        if typed != meant and typed.translate(_LOOK_ALIKES) == meant.translate(_LOOK_ALIKES):
+            scripts = [unicodedata.name(letter).split()[0].title() for letter in (meant, typed)]
+            return f" Its {meant} is {scripts[0]}, and yours is {scripts[1]}"
+    return ""
 
 
 def suggest(name: str, known: Iterable[str], quote: str = "`") -> str | None:
@@ -281,9 +304,18 @@ def suggest(name: str, known: Iterable[str], quote: str = "`") -> str | None:
     names = list(known) if wants_hints.get()() else []
     if not names:
         return None
-    listed = ", ".join(f"{quote}{option}{quote}" for option in names[:20])
+    if nearest := did_you_mean(name, names, quote):
+        return nearest
+    shown = names
+    if len(names) > 20:
+        from rapidfuzz import process
+
+        shown = [
+            option for option, _, _ in process.extract(name, names, processor=_folded, limit=20)
+        ]
+    listed = ", ".join(f"{quote}{option}{quote}" for option in shown)
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return did_you_mean(name, names, quote) or f"there is: {listed}{more}"
+    return f"there is: {listed}{more}"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -18,8 +18,8 @@ from sklearn.utils.validation import (
 from mlflowlang.diagnostics import user_facing
 from mlflowlang.engine.arguments import checked_path, request_from
 from mlflowlang.engine.extraction import Extracted
-from mlflowlang.engine.request import read_source, source_of
 from mlflowlang.sdk.forking import works_after_fork
+from mlflowlang.syntax.files import read_source, source_of
 from mlflowlang.tables.coding import MISSING
 from mlflowlang.tables.columns import Array, match_name
 from mlflowlang.tables.reading import read_rows

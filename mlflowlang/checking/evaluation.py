@@ -7,13 +7,16 @@ freed as soon as it is dropped, and a model keeps only what its own formulas nam
 from collections.abc import Mapping
 from typing import Any
 
+from mlflowlang.checking.imports import imported_module
 from mlflowlang.checking.instance import Environment, Instance
 from mlflowlang.checking.module import Module
 from mlflowlang.checking.option_compiler import WorkflowResolver
 from mlflowlang.checking.option_types import OptionType
 from mlflowlang.diagnostics import Diagnostics, Problem, Unavailable, checking, suggest, wants_hints
 from mlflowlang.expressions.evaluator import Evaluator
-from mlflowlang.expressions.scope import TOP
+from mlflowlang.expressions.passes.folding import folded_inside
+from mlflowlang.expressions.resolver import distinct
+from mlflowlang.expressions.scope import TOP, Scope
 from mlflowlang.expressions.terms import Term
 from mlflowlang.expressions.values import UNKNOWN, Value, is_known, is_true, lift
 from mlflowlang.limits import ERRORS_IN_DETAIL, ERRORS_REPORTED
@@ -30,10 +33,11 @@ class Cell:
         self.statement = statement
         self.environment = environment
         self.name = statement.name.name
+        self.keyword: str = statement.keyword
         self.is_param = statement.keyword == "param"
         self.block_type = statement.type and statement.type.name
         self.given = given
-        """The value that a param is set to, or the defaults for some options of a block."""
+        """What a param is set to (by an import, a term), or defaults for a block's options."""
         self.bindings: Mapping[str, Cell] = {}
         self.definition: Term | None = None
         self.known: Value = _NOT_YET
@@ -69,16 +73,52 @@ class Cell:
             problem = error if isinstance(error, Problem) else too_deep
             return self._fail([problem.located(self.statement.name.span)], UNKNOWN)
 
+    def stand_in(self) -> "Cell":
+        """A member of an import that failed, whose uses are to draw no more errors."""
+        statement = self.statement._replace(
+            keyword="let", value=nodes.Unparsed(self.statement.span)
+        )
+        return Cell(statement, self.environment, _NOT_YET)
+
     def _formula(self) -> Value:
-        if isinstance(self.statement.value, nodes.Unparsed):
-            return UNKNOWN
+        node, evaluator = self.statement.value, Evaluator(checking.get())
         resolver = WorkflowResolver(self.bindings, self.environment)
-        term = resolver.complete(resolver.resolve(self.statement.value))
-        default = Evaluator(checking.get()).compile(term)
+        if isinstance(node, nodes.Unparsed):
+            return UNKNOWN
+        if isinstance(node, nodes.Import):
+            return self._import(node, resolver)
+        if isinstance(node, nodes.Function):
+            function = resolver.function(node)
+            if checking.get():
+                evaluator.compile(function.body)(Scope(dict.fromkeys(function.names, UNKNOWN)))
+            return function
+        term = resolver.complete(resolver.resolve(node))
         if self.given is not _NOT_YET:
-            return self.given
+            evaluator.compile(term)  # A mistake in the default is reported all the same.
+            if not isinstance(term := self.given, Term):
+                return term
         self.definition = term
-        return default(TOP)
+        return evaluator.compile(folded_inside(term))(TOP)
+
+    def _import(self, node: nodes.Import, resolver: WorkflowResolver) -> Value:
+        module, environment = imported_module(node, self.name, self.environment)
+        for problem in module.problems:
+            environment.diagnostics.report(problem)
+        if not module.workflow.has_every_name:
+            return UNKNOWN
+        declared = [name for name, found in module.statements.items() if found.keyword == "param"]
+        params = {}
+        for key, span, value in distinct(node.settings):
+            if key not in declared:
+                message = f"{node.path.span.text} has no param `{key}`"
+                raise Problem(message, suggest(key, declared), span=span, code="unknown-name")
+            params[key] = resolver.complete(resolver.resolve(value))
+            Evaluator(checking.get()).compile(params[key])
+        imported = Evaluation(module, environment, params, {})
+        for cell in imported.cells.values():
+            if cell.keyword == "import":
+                cell.value()
+        return imported
 
     def _block(self) -> Value:
         (_, name, record, kind, _), environment = self.statement, self.environment
@@ -94,7 +134,8 @@ class Cell:
         options |= Evaluator(checking.get()).compile(resolver.complete(term))(TOP)
         if environment.explains and block_class.trace_option in block_class.model_fields:
             options[block_class.trace_option] = True
-        block = Instance(environment, kind.name, options, [record.entries], name.span, self.name)
+        title = environment.prefix + self.name
+        block = Instance(environment, kind.name, options, [record.entries], name.span, title)
         block.named = True
         if problems := block.validate():
             return self._fail(problems, block)
@@ -193,6 +234,9 @@ class _Check:
     def value_of(self, cell: Cell) -> Value:
         if cell in self._open:
             cycle = " -> ".join(c.name for c in [*self._open[self._open.index(cell) :], cell])
+            if cell.keyword == "function":
+                hint = "a loop, `for x in list with total = 0 { ... }`, repeats a step"
+                raise Problem(f"`{cell.name}` needs itself: {cycle}", hint, code="cycle")
             raise Problem(f"these names form a cycle: {cycle}", code="cycle")
         if cell not in self._pending:
             self._open.append(cell)

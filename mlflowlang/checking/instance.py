@@ -9,7 +9,15 @@ from typing import Any
 
 from mlflowlang.checking.locating import locate
 from mlflowlang.checking.validation import Validation
-from mlflowlang.diagnostics import Diagnostics, Problem, Span, Unavailable, checking, suggest
+from mlflowlang.diagnostics import (
+    Diagnostics,
+    Problem,
+    Source,
+    Span,
+    Unavailable,
+    checking,
+    suggest,
+)
 from mlflowlang.expressions import indexing
 from mlflowlang.expressions.conversion import from_python
 from mlflowlang.expressions.formula import Formula
@@ -36,6 +44,12 @@ class Environment:
     explains: bool
     claimed: dict[Hashable, str | None] = field(default_factory=dict)
     """For each thing that only one block may use, such as a store: that block's name."""
+    prefix: str = ""
+    """What the main file puts before the names of this one, such as "june."."""
+    importers: tuple[Path, ...] = ()
+    """The main file, and then each that the one before imports, down to this one."""
+    imported: list[Source] = field(default_factory=list)
+    """Every import of the run."""
 
 
 class Instance(BlockRef):
@@ -77,9 +91,9 @@ class Instance(BlockRef):
     def seed(self) -> int:
         if self.block.seed is not None:
             return self.block.seed
-        digest = hashlib.sha256(
-            f"{self.environment.seed}:{self.name or self.type}".encode()
-        ).digest()
+        # An imported block has the seed that it has when its own file is run.
+        name = (self.name or self.type).removeprefix(self.environment.prefix)
+        digest = hashlib.sha256(f"{self.environment.seed}:{name}".encode()).digest()
         return int.from_bytes(digest[:7])
 
     def is_ready(self) -> bool:
@@ -172,6 +186,7 @@ class Instance(BlockRef):
                 key for value in self.values.values() if isinstance(value, dict) for key in value
             ]
             names = [key for key in given if key not in self.environment.names]
+            names += [n for n in self.block_class.fallback_names if n not in self.environment.names]
             fixed, keys = self.block_class.formula_names, dict.fromkeys(names)
             for formula in untried:
                 own = [name for name in formula.uses if name in keys]

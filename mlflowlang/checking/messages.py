@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic_core import ErrorDetails
 
+from mlflowlang.checking.hints import option_hint
 from mlflowlang.checking.option_types import ANY, OptionType, option_types
 from mlflowlang.diagnostics import OptionPath, Problem, counted, did_you_mean, suggest
 from mlflowlang.expressions.values import UNKNOWN, describe
@@ -81,7 +82,8 @@ def _fault(
         if error["type"] == "missing":
             return Problem(f"{holder} needs `{names[-1]}`", at=path)
         if error["type"] == "extra_forbidden" and parent.options:
-            hint = suggest(names[-1], option_types(parent.options))
+            known = option_types(parent.options)
+            hint = option_hint(names[-1], known) or suggest(names[-1], known)
             return Problem(f"{holder} has no option `{names[-1]}`", hint, at=path, on_key=True)
     return _wrong_value(path, names[-1], group, shape)
 

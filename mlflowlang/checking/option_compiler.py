@@ -1,25 +1,56 @@
 """Resolves a workflow's expressions, among them the calls that make blocks and operators."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
 
+from mlflowlang.checking.hints import call_hint
 from mlflowlang.checking.instance import Environment, Instance
 from mlflowlang.checking.option_types import OptionType, option_types, positional_keys
 from mlflowlang.checking.validation import OperatorCall
-from mlflowlang.diagnostics import Problem, Span, checking, did_you_mean
+from mlflowlang.diagnostics import (
+    Problem,
+    Span,
+    checking,
+    counted,
+    did_you_mean,
+    suggest,
+    wants_hints,
+)
 from mlflowlang.expressions import values
 from mlflowlang.expressions.formula import Formula
 from mlflowlang.expressions.passes.binding import CONSTANTS, bound
 from mlflowlang.expressions.resolver import Resolver, distinct
-from mlflowlang.expressions.terms import Constant, Construct, Invalid, Local, Quote, Term
+from mlflowlang.expressions.terms import (
+    Call,
+    Constant,
+    Construct,
+    Global,
+    Invalid,
+    Local,
+    Quote,
+    Term,
+    mentions,
+)
 from mlflowlang.expressions.values import UNKNOWN, Value
 from mlflowlang.sdk.registry import BLOCK, FUNCTION, Registry
 from mlflowlang.syntax import nodes
 from mlflowlang.syntax.nodes import Entry, Expression
 
 _OTHER_SPELLINGS = {"True": "true", "False": "false", "None": "none", "null": "none", "NA": "none"}
+
+
+@dataclass(frozen=True)
+class UserFunction(values.Pending):
+    """What `let f(x) = ...` defines. Each call takes a copy of its body."""
+
+    names: tuple[str, ...]
+    body: Term
+
+    def is_ready(self) -> bool:
+        return not any(isinstance(t, Constant) and t.value is UNKNOWN for t in mentions(self.body))
 
 
 class WorkflowResolver(Resolver):
@@ -37,19 +68,68 @@ class WorkflowResolver(Resolver):
     def call(self, node: nodes.Call, expected: str | None) -> Term:
         name, registry = node.callee.name, self.environment.registry
         binding = self.bindings.get(name)
+        if node.owner and not (binding := self.member(node.owner, name, node.callee.span)):
+            raise Problem("a field cannot be called", f"try `{name}(...)`", span=node.callee.span)
+        if binding and binding.keyword == "function":
+            return self._inlined(node, binding)
         try:
-            if binding and binding.block_type:
-                return self._variant(node)
+            if binding and (binding.block_type or node.owner):
+                return self._variant(node, binding)
             if expected and (operator := registry.find(expected, name)):
                 return self._operator(node, operator)
             function, block_class = registry.find(FUNCTION, name), registry.find(BLOCK, name)
             if not (function or block_class):
-                return self._variant(node) if binding else self._other_call(node, expected)
+                return self._variant(node, binding) if binding else self._other_call(node, expected)
         except Problem as problem:
             raise problem.located(node.callee.span, "unknown-name") from problem.__cause__
-        if function:
+        if not function:
+            return self._block(node, name, Constant(node.callee.span, value=None))
+        try:
             return self.applied(function, node)
-        return self._block(node, name, Constant(node.callee.span, value=None))
+        except Problem:
+            # A new built-in, such as `rank`, must not take over a call that meant something else.
+            kinds = [kind for kind in registry.operator_kinds() if (kind, name) in registry.claims]
+            if binding and isinstance(binding.statement.value, nodes.Call) and not node.arguments:
+                return self._variant(node, binding)
+            if kinds:
+                return self._other_call(node, expected)
+            raise
+
+    def member(self, owner: Expression, name: str, span: Span) -> Any:
+        cell = None
+        if isinstance(owner, nodes.Name) and owner.name not in self.inner:
+            cell = self.bindings.get(owner.name)
+        elif isinstance(owner, nodes.Field):
+            cell = self.member(owner.owner, owner.name, owner.name_span)
+        if cell is None or cell.keyword != "import":
+            return None
+        if (imported := cell.value()) is UNKNOWN:
+            return cell.stand_in()
+        if name not in imported.cells:
+            message = f"`{owner.span.text}` defines no `{name}`"
+            raise Problem(message, suggest(name, imported.cells), span=span, code="unknown-name")
+        return imported.cells[name]
+
+    def function(self, node: nodes.Function) -> "UserFunction":
+        names = tuple(parameter.name for parameter in node.parameters)
+        self.inner = frozenset(names)
+        return UserFunction(names, bound(self.resolve(node.body), names, {}, self.hint))
+
+    def _inlined(self, call: nodes.Call, binding: Any) -> Term:
+        name, defined = call.callee.name, binding.value()
+        if defined is UNKNOWN:
+            return Constant(call.span, value=UNKNOWN)
+        names, given = defined.names, dict(zip(defined.names, call.arguments, strict=False))
+        usage, count = f"write {name}({', '.join(names)})", len(call.arguments) + len(call.entries)
+        for key, span, value in call.entries:
+            if key not in names:
+                raise Problem(f"`{name}` has no parameter `{key}`", suggest(key, names), span=span)
+            if given.setdefault(key, value) is not value:
+                raise Problem(f"`{key}` is given twice", usage, span=span)
+        if count != len(names):
+            raise Problem(f"`{name}` takes {counted(len(names), 'value')}, not {count}", usage)
+        args = *[self.resolve(given[key]) for key in names], defined.body
+        return Call(call.span, args, names=names, callee=name)
 
     def options(self, span: Span, entries: Sequence[Entry], of: OptionType) -> Term:
         # The value of an unknown option would only add errors to the one about its name.
@@ -78,14 +158,15 @@ class WorkflowResolver(Resolver):
             return formula if of.formula else Construct(node.span, (formula,), make=_list)
         return self.resolve(node, "text" if isinstance(node, nodes.Name) and of.text else of.kind)
 
-    def _variant(self, call: nodes.Call) -> Term:
-        base = self.bindings[call.callee.name].value()
+    def _variant(self, call: nodes.Call, binding: Any) -> Term:
+        base = binding.value()
         if base is UNKNOWN:
             return Constant(call.span, value=UNKNOWN)
         if not isinstance(base, Instance):
             kind = values.describe(base)
             raise Problem(f"`{call.callee.name}` is {kind}, which cannot be called")
-        return self._block(call, base.type, self.resolve(call.callee))
+        name = f"{call.owner.span.text}.{call.callee.name}" if call.owner else call.callee.name
+        return self._block(call, base.type, Global(call.callee.span, name=name, binding=binding))
 
     def _block(self, call: nodes.Call, type: str, base: Term) -> Term:
         block_class = self.environment.registry.find(BLOCK, type)
@@ -118,9 +199,9 @@ class WorkflowResolver(Resolver):
             return self._operator(call, registry.find(kinds[0], name) if len(kinds) == 1 else None)
         if expected in registry.operator_kinds():
             registry.require(expected, name)
-        blocks = [other for other, keyword in self.environment.names.items() if keyword == "block"]
-        known = [*blocks, *registry.names(FUNCTION), *registry.names(BLOCK)]
-        hint = did_you_mean(name, known) or "`mlw doc` lists them; a workflow cannot call Python's"
+        own = [n for n, word in self.environment.names.items() if word in ("block", "function")]
+        known = [*registry.names(FUNCTION), *registry.names(BLOCK)]
+        hint = call_hint(name, own, known) if wants_hints.get()() else None
         raise Problem(f"there is no function or block called `{name}`", hint)
 
 

@@ -95,7 +95,8 @@ def refused(file: Path, problem: "Problem") -> "Run":
 def on_file(action: "Callable[[Request], Run]", file: Path, **options: Any) -> "Run":
     """Read a workflow, and check or run it."""
     from mlflowlang.diagnostics import Problem
-    from mlflowlang.engine.request import Request, read_source
+    from mlflowlang.engine.request import Request
+    from mlflowlang.syntax.files import read_source
 
     try:
         source = read_source(file)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from mlflowlang.diagnostics import Problem, Source, did_you_mean
-from mlflowlang.engine.request import Request, source_of
+from mlflowlang.engine.request import Request
 from mlflowlang.limits import JOBS, parse_size
+from mlflowlang.syntax.files import source_of
 
 
 def request_from(source: Source, base: Path, keywords: Mapping[str, Any]) -> Request:

@@ -40,6 +40,7 @@ class Checkpoints:
         self._warn = evaluation.environment.diagnostics.warn
         self.resuming = request.resume
         self._request = request
+        self._imported = [source.text for source in evaluation.environment.imported]
         self._data = evaluation.blocks()
         self._has_saved = False
         """Until this run has a state to save, it leaves those of earlier ones alone."""
@@ -52,7 +53,7 @@ class Checkpoints:
         request, keys = self._request, self.keys
         given = {name: self._params[name] for name in sorted(self._params)}
         return {
-            "the workflow": digest(request.source.text, request.explain),
+            "the workflow": digest(request.source.text, request.explain, *self._imported),
             "a param": keys.of_value(given),
             "the seed": str(request.seed),
             SOFTWARE: digest(keys.software, keys.of_plugins()),

@@ -142,6 +142,8 @@ class Keys:
         for term in terms.mentions(formula.bound()):
             if isinstance(term, terms.Constant):
                 yield self._digest(term.value, key)
+            elif isinstance(term, terms.Call):
+                yield term.names, term.args[-1].span.text
             elif isinstance(term, terms.Global):
                 with suppress(Unavailable):
                     yield self._digest(term.binding.value(), key)

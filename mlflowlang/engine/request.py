@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlflowlang.diagnostics import Problem, Source
-from mlflowlang.limits import SOURCE_CHARACTERS, size_text
+from mlflowlang.diagnostics import Source
 
 
 @dataclass(frozen=True)
@@ -31,18 +30,3 @@ class Request:
     resume: bool = False
     jobs: int = 1
     scheduler: str | None = None
-
-
-def source_of(text: str, file: str = "<source>") -> Source:
-    return Source(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), file)
-
-
-def read_source(path: Path) -> Source:
-    try:
-        if (size := path.stat().st_size) > 4 * SOURCE_CHARACTERS:
-            raise Problem(f'"{path}" is {size_text(size)}, too large for a workflow')
-        return source_of(path.read_text("utf-8"), str(path))
-    except OSError as error:
-        raise Problem(f'cannot read "{path}": {error.strerror}') from error
-    except UnicodeError as error:
-        raise Problem(f'"{path}" is not UTF-8 text', "save it as UTF-8") from error

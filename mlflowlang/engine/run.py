@@ -100,7 +100,11 @@ class Run:
         if not self.session:
             return {}
         cells = [self.session.evaluation.cells[name] for name in self.names]
-        return {cell.name: cell.known for cell in cells if cell.is_known and not cell.block_type}
+        return {
+            cell.name: cell.known
+            for cell in cells
+            if cell.is_known and cell.keyword in ("param", "let")
+        }
 
     @cached_property
     def sections(self) -> list[Section]:
@@ -126,6 +130,8 @@ class Run:
         if self.session is None or name not in self:
             known = self.session.module.statements if self.session else []
             raise KeyError(f"nothing is called {name!r}; {suggest(name, known)}")
+        if (keyword := self.session.module.statements[name].keyword) in ("function", "import"):
+            raise KeyError(f"the {keyword} {name!r} is no value; name what you need with `let`")
         try:
             if not self.session.evaluation.cells[name].is_known:
                 refuse_after_fork(f"computing `{name}`")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Session:
             request.base,
             request.seed,
             request.explain,
+            importers=((request.base / Path(request.source.file).name).resolve(),),
         )
         params = given_params(request, self.module.workflow)
         self.evaluation = Evaluation(self.module, environment, params, defaults)

@@ -11,6 +11,10 @@ import numpy as np
 
 from mlflowlang.diagnostics import Problem, Report, Span
 from mlflowlang.expressions import indexing, operators, terms, values
+from mlflowlang.expressions.comprehensions import ComprehensionRunner
+from mlflowlang.expressions.items import Repeated
+from mlflowlang.expressions.loops import LoopRunner
+from mlflowlang.expressions.passes.violation import violation
 from mlflowlang.expressions.python_calls import call_python
 from mlflowlang.expressions.scope import TOP, Compiled, Scope, gather
 from mlflowlang.expressions.terms import Term
@@ -26,6 +30,8 @@ class Evaluator:
     def __init__(self, report: Report | None = None, seen: dict[Term, Value] | None = None) -> None:
         self.report = report
         self.seen = seen
+        self.raises = False
+        """Whether a check stops at a problem, so that a binder can say where it was."""
 
     def compile(self, term: Term) -> Compiled:
         compiled, seen = self._compile(term), self.seen
@@ -39,12 +45,19 @@ class Evaluator:
         return recorded
 
     def _compile(self, term: Term) -> Compiled:
+        if isinstance(term, terms.Binder):
+            return self._binder(term)
+        if terms.operator_of(term) == "violation":
+            return self.compile(violation(term.args[0]))
+        if isinstance(term, terms.Index) and isinstance(term.args[0], terms.Local):
+            subscripts = map(self.compile, term.args[1:])
+            return self.apply(term.span, _index, _the_scope, self._raw(term.args[0]), *subscripts)
         args = list(map(self.compile, term.args))
         match term:
             case terms.Constant(value=value):
                 return lambda scope: value
             case terms.Local(name=name):
-                return lambda scope: scope.names[name]
+                return partial(_local, name)
             case terms.Global():
                 return self.apply(term.span, partial(_value_of, term))
             case terms.Apply(function=function) if function.takes == "python":
@@ -59,8 +72,6 @@ class Evaluator:
                 return self.apply(term.span, _index, _the_scope, *args)
             case terms.If():
                 return self._conditional(term, *args)
-            case terms.Let(names=names):
-                return partial(_let, dict(zip(names, args, strict=False)), args[-1])
             case terms.Construct():
                 return _constructor(term, args)
             case terms.Quote(body=body, make=make):
@@ -97,10 +108,31 @@ class Evaluator:
                 return function(*arguments)
             except Problem as problem:
                 assert report
+                if self.raises:
+                    raise problem.located(span, "formula") from problem.__cause__
                 report(problem.located(span, "formula"))
                 return UNKNOWN
 
         return check if report else run
+
+    def _raw(self, term: Term) -> Compiled:
+        """As `compile`, but a name that is `Repeated` stays so."""
+        if isinstance(term, terms.Local) and self.seen is None:
+            return lambda scope: scope.names[term.name]
+        return self.compile(term)
+
+    def _binder(self, term: terms.Binder) -> Compiled:
+        inner = Evaluator(self.report, self.seen)
+        inner.raises = True
+        run: Compiled
+        if isinstance(term, terms.Call):
+            arguments = [self._raw(arg) for arg in term.args[:-1]]
+            run = partial(_call, term, arguments, inner.compile(term.args[-1]))
+        elif isinstance(term, terms.Loop):
+            run = LoopRunner(term, inner.compile)
+        else:
+            run = ComprehensionRunner(term, inner.compile)
+        return self.apply(term.span, run, _the_scope)
 
     def _conditional(self, term: Term, test: Compiled, then: Compiled, other: Compiled) -> Compiled:
         condition = self.apply(term.args[0].span, _IS_TRUE, test)
@@ -134,7 +166,7 @@ def _constructor(term: terms.Construct, args: list[Compiled]) -> Compiled:
     def make(scope: Scope) -> Value:
         given = [arg(scope) for arg in args]
         return (
-            term.make(term.varies and scope is not TOP, *given)
+            term.make(term.varies and not scope.is_direct, *given)
             if term.provider
             else term.make(*given)
         )
@@ -150,9 +182,23 @@ def _constructor(term: terms.Construct, args: list[Compiled]) -> Compiled:
     return for_each_item if term.provider and term.varies else make
 
 
-def _let(bound: dict[str, Compiled], body: Compiled, scope: Scope) -> Value:
-    given = {name: value(scope) for name, value in bound.items()}
-    return body(scope._replace(names={**scope.names, **given}))
+def _local(name: str, scope: Scope) -> Value:
+    value = scope.names[name]
+    return values.Batch(value.array) if type(value) is Repeated else value
+
+
+def _call(term: terms.Call, arguments: list[Compiled], body: Compiled, scope: Scope) -> Value:
+    given = {name: argument(scope) for name, argument in zip(term.names, arguments, strict=True)}
+    try:
+        return body(scope._replace(names=given))
+    except Problem as problem:
+        raise problem.within(f"in {_call_text(term.span)}") from problem.__cause__
+
+
+def _call_text(span: Span) -> str:
+    text = " ".join(span.text.split())
+    shown = text if len(text) <= 60 else f"{text[:57]}..."
+    return f"`{shown}` on line {span.line} of {span.source.file}"
 
 
 def _once(known: list[Value], compute: Compiled, scope: Scope) -> Value:
@@ -191,4 +237,6 @@ def _field(name: str, scope: Scope, owner: Value) -> Value:
 
 
 def _index(scope: Scope, owner: Value, *subscripts: Value) -> Value:
+    if type(owner) is Repeated:
+        return owner.index(subscripts, scope.chosen)
     return indexing.index(owner, subscripts, scope.chosen)

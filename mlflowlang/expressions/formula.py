@@ -12,9 +12,9 @@ from mlflowlang.expressions import operators, terms, values
 from mlflowlang.expressions.evaluator import Evaluator
 from mlflowlang.expressions.functions.definition import flatten
 from mlflowlang.expressions.passes import binding, folding, lineage, types, violation
-from mlflowlang.expressions.scope import Compiled, Scope, gather
+from mlflowlang.expressions.scope import Compiled, Scope, in_chunks
 from mlflowlang.expressions.terms import Term
-from mlflowlang.expressions.values import UNKNOWN, Batch, BatchTooLarge, Value
+from mlflowlang.expressions.values import UNKNOWN, Batch, Value
 from mlflowlang.tables.columns import Array
 
 Names = Mapping[str, Value]
@@ -103,11 +103,14 @@ class Formula:
             return [self]
         return [part for side in self.operands() for part in side.conjuncts()]
 
-    def inlined(self, definitions: "Mapping[str, Formula]") -> "Formula":
-        """This condition, with each named condition in it written out."""
+    def inlined(self, definitions: "Mapping[str, Formula]", is_condition: bool = True) -> "Formula":
+        """With named conditions written out: in a condition, and in any `violation(...)`."""
+        inline = violation.inlined if is_condition else violation.inlined_in_calls
         own = {name: formula.term for name, formula in definitions.items()}
         fixed = {name: value for f in definitions.values() for name, value in f.fixed.items()}
-        return Formula(violation.inlined(self.term, own), {**fixed, **self.fixed}, self.hint)
+        if (term := inline(self.term, own)) is self.term:
+            return self
+        return Formula(term, {**fixed, **self.fixed}, self.hint)
 
     def given(self, **fixed: Value) -> "Formula":
         """This formula, with values for those of these names that the workflow does not define."""
@@ -187,7 +190,8 @@ class Formula:
             compiled = _compile(term, purpose, Evaluator(report))
             if not report:
                 self._compiled[purpose, *names] = compiled
-        value = _in_chunks(compiled, Scope(names, size, None, failures))
+        with np.errstate(all="ignore"):
+            value = in_chunks(compiled, Scope(names, size, None, failures))
         if value is UNKNOWN:
             raise Unavailable
         return value
@@ -213,16 +217,6 @@ def _refuse_totals_of_one(term: Term, scope: Scope) -> None:
                 found = types.type_of(value) if values.item_of(value, 0) is not None else None
         if found and found.varies and not found.shape:
             raise types.total_of_one(total, field)
-
-
-@np.errstate(all="ignore")
-def _in_chunks(compiled: Compiled, scope: Scope) -> Value:
-    try:
-        return compiled(scope)
-    except BatchTooLarge:
-        size = scope.size or 0
-        halves = np.array_split(np.arange(size), 2)
-    return gather(size, [(half, _in_chunks(compiled, scope.subset(half))) for half in halves])
 
 
 def _one_number(value: Value) -> Value:

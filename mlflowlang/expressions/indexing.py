@@ -1,13 +1,14 @@
 """`.field` and `[index]`, with NumPy's rules applied to each item of a batch."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from mlflowlang.diagnostics import Problem, counted, suggest
 from mlflowlang.expressions import values
-from mlflowlang.expressions.masking import Masked, Tables, masked
+from mlflowlang.expressions.masking import Masked, Tables, cut, masked, runs
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, EachRow, Ragged, Value
 from mlflowlang.tables.columns import GAPPED_TRUTH, Array, match_name, objects
 from mlflowlang.tables.table import Table
@@ -26,6 +27,47 @@ def make_range(*bounds: Value) -> Range:
     if whole[2] == 0:
         raise Problem("the step of a slice cannot be 0")
     return Range(*whole)
+
+
+class Ranges(Ragged):
+    """A `start:stop` for each item."""
+
+    def __init__(self, starts: Array, stops: Array) -> None:
+        self.starts = starts
+        self.stops = stops
+
+    @cached_property
+    def array(self) -> Array:  # type: ignore[override]
+        bounds = zip(self.starts.tolist(), self.stops.tolist(), strict=True)
+        return objects([Range(start, stop, None) for start, stop in bounds])
+
+    def count(self) -> int:
+        return len(self.starts)
+
+    def positions(self, length: int) -> Batch:
+        """Those that each takes of a list of this length."""
+        starts, stops = (
+            np.where(ends < 0, ends + length, ends).clip(0, length)
+            for ends in (self.starts, self.stops)
+        )
+        lengths = (stops - starts).clip(0)
+        return cut(runs(starts, lengths), lengths)
+
+
+def make_ranges(start: Value, stop: Value, step: Value) -> Value:
+    ends = [0 if start is None else start, 2**62 if stop is None else stop]
+    if step is None and (whole := whole_batches(*ends)):
+        return Ranges(*whole)
+    return values.each(make_range, start, stop, step)
+
+
+def whole_batches(*given: Value) -> Sequence[Array]:
+    """If each is one whole number for every item, and some vary: those. Otherwise none."""
+    if all(type(v) in (int, Batch) for v in given) and any(type(v) is Batch for v in given):
+        arrays = np.broadcast_arrays(*values.align(*map(values.lift, given)))
+        if all(array.dtype.kind == "i" and array.ndim == 1 and array.size for array in arrays):
+            return arrays
+    return ()
 
 
 def whole_number(value: Value, what: str) -> int:
@@ -71,6 +113,8 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
         lifted, mask = values.lift(owner), subscripts[0].array
         if mask.size and mask.ndim == 2 and mask.shape[1:] == lifted.shape[1:]:
             return masked(lifted, mask == 1)
+    if is_list and (found := _sliced(owner, subscripts)) is not None:
+        return found
     if len(subscripts) == 1 and (found := _for_all_items(owner, subscripts[0])) is not None:
         return found
     if isinstance(owner, Ragged) or any(isinstance(s, Batch) for s in subscripts):
@@ -84,19 +128,45 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
     raise Problem(f"{values.describe(owner)} cannot be indexed like this")
 
 
+def _sliced(owner: Value, subscripts: Sequence[Value]) -> Value:
+    """`x[i, a:b]` where `a` or `b` varies, for a whole batch; None for any other form."""
+    *before, last = subscripts
+    is_single = [type(s) is int or (type(s) is Batch and s.array.ndim == 1) for s in before]
+    if not (isinstance(last, Ranges) and all(is_single)):
+        return None
+    lists = values.lift(owner)
+    if lists.ndim < len(subscripts) + 1:
+        return None
+    at = last.positions(lists.shape[len(subscripts)])
+    if not isinstance(at, Masked):
+        return Batch(_index_lifted(lists, [*before, at], None))
+    items = np.repeat(np.arange(at.count()), at.lengths)
+    spread = [Batch(items) if len(lists) > 1 else 0, *[values.subset(s, items) for s in before]]
+    return cut(_index_lifted(lists[None], [*spread, Batch(at.kept)], None), at.lengths)
+
+
+def _as_slice(at: Value, length: int) -> Value:
+    """Positions that count up by one are a slice, which takes no copy."""
+    is_list = type(at) is np.ndarray and at.ndim == 1 and at.dtype.kind == "i" and len(at) > 1
+    if is_list and 0 <= at[0] == at[-1] - len(at) + 1 and at[-1] < length:
+        is_run = (at[1:] > at[:-1]).all()
+        return Range(int(at[0]), int(at[-1]) + 1, None) if is_run else at
+    return at
+
+
 def _for_all_items(owner: Value, subscript: Value) -> Value:
     """A look-up in a record, or rows of a table, for a whole batch; None if it is neither."""
     is_batch = type(subscript) is Batch
-    if isinstance(subscript, Ragged | Mapping):
-        return None
     if is_batch and subscript.array.dtype == object:
         is_constant = isinstance(owner, dict) and values.batch_size(owner) is None
         keys = subscript.array
         return _look_up_all(owner, keys) if is_constant and keys.size else None
+    if isinstance(subscript, Ragged | Mapping) and not isinstance(subscript, Ranges):
+        return None
     all_rows: Value
     if isinstance(owner, Tables) and type(owner.rows) is Batch:
         table, all_rows = owner.table, owner.rows
-    elif is_batch and isinstance(owner, Table | BlockValue):
+    elif isinstance(subscript, Batch) and isinstance(owner, Table | BlockValue):
         if (table := values.table_of(owner)) is UNKNOWN:
             return None
         all_rows = np.arange(len(table))
@@ -153,29 +223,35 @@ def _index_lifted(array: Array, subscripts: Sequence[Value], chosen: Array | Non
     if len(subscripts) >= array.ndim:
         owner = values.describe_shape(array.shape[1:])
         raise Problem(f"{owner} cannot take {counted(len(subscripts), 'index', 'indices')}")
-    cut = array[
+    if len(subscripts) == 1:
+        subscripts = [_as_slice(subscripts[0], array.shape[1])]
+    sliced = array[
         (slice(None), *[slice(*s) if isinstance(s, Range) else slice(None) for s in subscripts])
     ]
     axes = [axis for axis, s in enumerate(subscripts, 1) if not isinstance(s, Range)]
     if not axes:
-        return cut
+        return sliced
     if (
         len(axes) == 1
         and type(at := subscripts[axes[0] - 1]) is int
-        and 0 <= at < cut.shape[axes[0]]
+        and 0 <= at < sliced.shape[axes[0]]
     ):
-        return cut[(slice(None),) * axes[0] + (at,)]
+        return sliced[(slice(None),) * axes[0] + (at,)]
 
     lifted = values.align(*[values.numbers(values.lift(subscripts[axis - 1])) for axis in axes])
     checked = [
-        _positions(at, cut.shape[axis], chosen) for at, axis in zip(lifted, axes, strict=True)
+        _positions(at, sliced.shape[axis], chosen) for at, axis in zip(lifted, axes, strict=True)
     ]
     rank = lifted[0].ndim
-    items = np.arange(len(cut)).reshape(len(cut), *(1,) * (rank - 1))
-    front = np.moveaxis(cut, axes, range(1, len(axes) + 1))
+    items = np.arange(len(sliced)).reshape(len(sliced), *(1,) * (rank - 1))
+    front = np.moveaxis(sliced, axes, range(1, len(axes) + 1))
     shape = np.broadcast_shapes(items.shape, *[at.shape for at in lifted])
     values.allot(shape + front.shape[len(axes) + 1 :])
-    result: Array = front[(items, *[positions for positions, _ in checked])]
+    result: Array
+    if len(axes) == 1 and len(lifted[0]) == 1:
+        result = front.take(checked[0][0][0], axis=1)
+    else:
+        result = front[(items, *[positions for positions, _ in checked])]
     for _, gaps in checked:
         if gaps is not None:
             result = values.with_gaps(

@@ -1,5 +1,6 @@
 """Batches of lists, or of tables, whose lengths differ: what a mask keeps of each item."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -79,6 +80,23 @@ def masked(lifted: Array, mask: Array) -> Batch:
     if (lengths == lengths[0]).all():
         return Batch(kept.reshape(len(mask), lengths[0]))
     return Masked(kept, lengths)
+
+
+def cut(flat: Array, lengths: Array) -> Batch:
+    """The lists of these lengths that lie end to end in `flat`."""
+    if len(lengths) and (lengths == lengths[0]).all():
+        return Batch(flat.reshape(len(lengths), lengths[0], *flat.shape[1:]))
+    if flat.ndim == 1 and len(lengths):
+        return Masked(flat, lengths)
+    return Ragged(objects(np.split(flat, lengths.cumsum())[:-1]))
+
+
+def runs(starts: Array, lengths: Array, step: int = 1) -> Array:
+    """For each start, so many numbers counted from it, all end to end."""
+    total = float(lengths.sum(dtype=float))
+    values.allot((len(lengths), math.ceil(total / max(1, len(lengths)))))
+    shifts = np.repeat(starts - step * (lengths.cumsum() - lengths), lengths)
+    return np.asarray(shifts + step * np.arange(len(shifts)))
 
 
 def unevenly(function: Callable[..., Value], *operands: Value) -> Value:

@@ -176,7 +176,7 @@ def compare(symbol: str, a: Array, b: Array) -> Array:
     if kinds <= {"i", "u", "b"} or (kinds == {"O"} and _types(a) | _types(b) == {str}):
         return np.asarray(COMPARISONS[symbol](a, b))
     gaps = values.missing(a) | values.missing(b)
-    if gaps.size and gaps.all():
+    if (gaps.size and gaps.all()) or 0 in gaps.shape[1:]:
         return np.full(gaps.shape, np.nan, GAPPED_TRUTH)
     _require_comparable(a, b)
     if "O" not in kinds:

@@ -1,14 +1,14 @@
 """Turns syntax into terms, by finding what each name and call refers to."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from mlflowlang.diagnostics import Problem, counted, suggest
+from mlflowlang.diagnostics import Problem, Span, counted, suggest
 from mlflowlang.expressions import terms
 from mlflowlang.expressions.functions import OPERATORS, Function
-from mlflowlang.expressions.terms import Apply, Binding, Term
+from mlflowlang.expressions.terms import Apply, Binding, Local, Term
 from mlflowlang.syntax import nodes
-from mlflowlang.syntax.nodes import Entry, Expression
+from mlflowlang.syntax.nodes import Clause, Entry, Expression
 
 
 class Resolver:
@@ -17,6 +17,8 @@ class Resolver:
     def __init__(self, bindings: Mapping[str, Binding], functions: Mapping[str, Function]) -> None:
         self.bindings = bindings
         self.functions = functions
+        self.inner: frozenset[str] = frozenset()
+        """The names of the functions, comprehensions and loops around what is being resolved."""
 
     def resolve(self, node: Expression, expected: str | None = None) -> Term:
         """`expected` is the kind of operator that belongs here, if one does."""
@@ -32,6 +34,37 @@ class Resolver:
             raise Problem(f"`{node.span.text}` calls `{name}`, which is not available", hint)
         return self.applied(self.functions[name], node)
 
+    def member(self, owner: Expression, name: str, span: Span) -> Binding | None:
+        """The statement that `owner.name` means, if `owner` is an imported file."""
+        return None
+
+    def _clauses(self, clauses: Sequence[Clause]) -> tuple[tuple[str, ...], tuple[Term, ...]]:
+        """Each sees the names that are set before it."""
+        outer, names, args = self.inner, list[str](), []
+        for name, value, subscripts in clauses:
+            term = self.resolve(value)
+            if name and subscripts:
+                span = name.span._replace(end=value.span.end)
+                parts = Local(name.span, name=name.name), term, *map(self.resolve, subscripts)
+                term = Apply(span, parts, function=OPERATORS["[]="])
+                if name.name not in names:
+                    hint = f"start the loop `with {name.name} = ...`"
+                    problem = Problem(f"`{name.name}` is not carried", hint, span=name.span)
+                    term = terms.Invalid(span, problem=problem)
+            names.append(name.name if name else "")
+            args.append(term)
+            self.inner |= {names[-1]}
+        self.inner = outer
+        return tuple(names), tuple(args)
+
+    def _loop(self, node: nodes.Loop) -> Term:
+        # The first values cannot see the loop's variable, so it is bound after them.
+        count, unseen = len(node.carried), nodes.Literal(node.span, None)
+        names, args = self._clauses([*node.carried, node.over._replace(value=unseen), *node.body])
+        names = names[count], *names[:count], *names[count + 1 :]
+        args = self.resolve(node.over.value), *args[:count], *args[count + 1 :]
+        return terms.Loop(node.span, args, names=names, carried=count)
+
     def applied(self, function: Function, node: nodes.Call) -> Term:
         entries = distinct(node.entries)
         names = parameter_names(function, node)
@@ -45,7 +78,14 @@ class Resolver:
         match node:
             case nodes.Literal():
                 return terms.Constant(span, value=node.value)
-            case nodes.Name(name=name) if name in self.bindings:
+            case nodes.Comprehension():
+                names, args = self._clauses(node.clauses)
+                return terms.Comprehension(span, args, names=names)
+            case nodes.Loop():
+                return self._loop(node)
+            case nodes.Field() if member := self.member(node.owner, node.name, node.name_span):
+                return terms.Global(span, name=span.text, binding=member, expected=expected)
+            case nodes.Name(name=name) if name in self.bindings and name not in self.inner:
                 return terms.Global(span, name=name, binding=self.bindings[name], expected=expected)
             case nodes.Name(name=name):
                 return terms.Local(span, name=name, expected=expected)
@@ -60,7 +100,7 @@ class Resolver:
             case nodes.Field():
                 return terms.Field(span, args, name=node.name, name_span=node.name_span)
             case nodes.Index():
-                return terms.Index(span, args)
+                return _indexed(span, args)
             case nodes.Record():
                 keys = tuple(entry.key for entry in distinct(node.entries))
                 return Apply(span, args, function=OPERATORS["{}"], names=keys)
@@ -68,6 +108,17 @@ class Resolver:
                 name = "negative" if symbol == "-" and len(args) == 1 else symbol
                 return Apply(span, args, function=OPERATORS[name])
         return Apply(span, args, function=OPERATORS["[]" if holds_options else ":"])
+
+
+def _indexed(span: Span, args: tuple[Term, ...]) -> Term:
+    """A `none` beside other subscripts adds an axis, and then takes all of it."""
+    owner, *subscripts = args
+    for axis, subscript in enumerate(subscripts if len(subscripts) > 1 else []):
+        if isinstance(subscript, terms.Constant) and subscript.value is None:
+            position = terms.Constant(subscript.span, value=axis)
+            owner = Apply(span, (owner, position), function=OPERATORS["new axis"])
+            subscripts[axis] = Apply(subscript.span, (subscript,) * 3, function=OPERATORS[":"])
+    return terms.Index(span, (owner, *subscripts))
 
 
 def distinct(entries: list[Entry]) -> list[Entry]:

@@ -21,14 +21,19 @@ class Scope(NamedTuple):
     """If given, an item whose call fails is noted here and gets a missing value."""
     chosen: Array | None = None
     """Under an `if` on a list, the elements for which this branch counts."""
+    repeats: tuple[int, int] = (1, 1)
+    """How often the loops around it run it, and how often the loops and comprehensions do."""
+    is_direct: bool = False
+    """Whether a statement asks for the value itself, and no block or batch is doing so."""
 
     def subset(self, kept: Array) -> "Scope":
         names = {name: values.subset(value, kept) for name, value in self.names.items()}
         positions = kept if self.positions is None else self.positions[kept]
-        return Scope(names, len(kept), positions, self.failures)
+        return Scope(names, len(kept), positions, self.failures, None, self.repeats)
 
     def item(self, position: int) -> "Scope":
-        return Scope({name: values.item_of(value, position) for name, value in self.names.items()})
+        names = {name: values.item_of(value, position) for name, value in self.names.items()}
+        return Scope(names, repeats=self.repeats)
 
     def map(self, compute: Callable[[int], Value]) -> Value:
         """The batch of what `compute` gives for each position."""
@@ -47,7 +52,17 @@ class Scope(NamedTuple):
 
 Compiled = Callable[[Scope], Value]
 """A term that is ready to run."""
-TOP = Scope({})
+TOP = Scope({}, is_direct=True)
+
+
+def in_chunks(compiled: Compiled, scope: Scope) -> Value:
+    """Evaluates the batch in parts, if it is too large to evaluate at once."""
+    try:
+        return compiled(scope)
+    except values.BatchTooLarge:
+        size = scope.size or 0
+        halves = np.array_split(np.arange(size), 2)
+    return gather(size, [(half, in_chunks(compiled, scope.subset(half))) for half in halves])
 
 
 def gather(size: int, parts: list[tuple[Array, Value]]) -> Value:

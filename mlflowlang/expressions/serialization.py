@@ -16,7 +16,7 @@ from mlflowlang.syntax.parser import parse_expression
 
 Settings = Mapping[str, Callable[[Value], Value]]
 """For the name of a param, a function from its saved value to its new one."""
-_KINDS = {kind.__name__: kind for kind in Term.__subclasses__()}
+_KINDS = {kind.__name__: kind for kind in (*Term.__subclasses__(), *terms.Binder.__subclasses__())}
 
 
 def to_state(formula: Formula) -> dict[str, Any]:

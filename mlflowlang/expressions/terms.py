@@ -5,7 +5,7 @@ modules of `passes` analyse and rewrite terms, and `evaluator` runs them.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
@@ -35,6 +35,10 @@ class Term:
     def _free(self) -> frozenset[str]:
         return frozenset().union(*[arg.free for arg in self.args])
 
+    def binds(self, position: int) -> Collection[str]:
+        """The names that it gives a meaning to inside this argument."""
+        return ()
+
     @property
     def varies(self) -> bool:
         """Whether it may differ from one row or individual to the next."""
@@ -57,6 +61,7 @@ class Binding(Protocol):
     """A statement of a workflow, as terms see it."""
 
     name: str
+    keyword: str
     is_param: bool
     definition: Term | None
     """The formula of a `let`, or of a `param` that has not been set."""
@@ -125,14 +130,40 @@ class If(Term):
 
 
 @dataclass(eq=False, kw_only=True)
-class Let(Term):
-    """A binder: the last argument is evaluated with `names` standing for the others."""
-
+class Binder(Term):
     names: tuple[str, ...]
+    """The name that each argument sets, or "". By default the later arguments see it."""
+
+    def binds(self, position: int) -> Collection[str]:
+        return self.names[:position]
 
     def _free(self) -> frozenset[str]:
-        *values, body = self.args
-        return body.free.difference(self.names).union(*[value.free for value in values])
+        free = [arg.free.difference(self.binds(n)) for n, arg in enumerate(self.args)]
+        return frozenset().union(*free)
+
+
+@dataclass(eq=False, kw_only=True)
+class Call(Binder):
+    """A call of a workflow's function. The last argument is its body, which sees only `names`."""
+
+    callee: str
+
+    def binds(self, position: int) -> Collection[str]:
+        return self.names if position == len(self.names) else ()
+
+
+class Comprehension(Binder):
+    """The lists of its generators, its filters (which have no name), and last its body."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Loop(Binder):
+    """Its list, the first value of each carried name, and then its entries."""
+
+    carried: int
+
+    def binds(self, position: int) -> Collection[str]:
+        return self.names[position <= self.carried : position]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -173,6 +204,19 @@ def mentions(term: Term) -> Iterator[Term]:
         yield part
         if isinstance(part, Quote):
             yield from mentions(part.body)
+
+
+def scoped(
+    term: Term, bound: frozenset[str] = frozenset()
+) -> Iterator[tuple[Term, frozenset[str]]]:
+    """Each term that is written in it, and the names that binders have given a meaning there."""
+    pending = [(term, bound)]
+    while pending:
+        part, names = pending.pop()
+        yield part, names
+        written = list(enumerate(part.args[:-1] if isinstance(part, Call) else part.args))
+        pending += [(arg, names.union(part.binds(n))) for n, arg in reversed(written)]
+        pending += [(part.body, names)] if isinstance(part, Quote) else []
 
 
 def calls_python(term: Term) -> bool:

@@ -4,13 +4,14 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from mlflowlang.diagnostics import Problem, located
 from mlflowlang.expressions.formula import Formula, per_item
 from mlflowlang.expressions.passes.lineage import columns_read, fields_read
 from mlflowlang.expressions.passes.types import type_of
-from mlflowlang.expressions.values import EachRow, show
+from mlflowlang.expressions.values import Batch, EachRow, show
 from mlflowlang.tables import identifiers
 from mlflowlang.tables.columns import Array, kind_of, match_name, to_series
 from mlflowlang.tables.lineage import SELECTION, Recipe, Version, digest
@@ -120,6 +121,14 @@ def retyped(source: Table, table: Table, reading: Reading, missing: Sequence[str
     return Table(table.frame, source.label, recipe, source.source_rows)
 
 
+def row_names(formula: Formula, table: Table) -> dict[str, Any]:
+    """What a formula on `row` sees. A workflow's own `row_number` is left to it."""
+    names: dict[str, Any] = {"row": EachRow(table)}
+    if "row_number" in formula.term.free:
+        names["row_number"] = Batch(np.arange(len(table)))
+    return names
+
+
 def derived(table: Table, formulas: Mapping[str, Formula]) -> Table:
     """The table with a column for each formula on `row`. Each sees the earlier ones."""
     if not formulas:
@@ -148,7 +157,7 @@ def derived(table: Table, formulas: Mapping[str, Formula]) -> Table:
 def filtered(table: Table, condition: Formula) -> Table:
     """The rows for which a condition on `row` holds."""
     watched, condition = _Watched(table.frame, table.label), condition.given(rows=table)
-    kept = condition.holds({"row": EachRow(watched)}, len(table))
+    kept = condition.holds(row_names(condition, watched), len(table))
     draft = Draft(table)
     reads = [*map(draft.id_of, watched.read), *draft.reads_of(condition)]
     draft.filters += (draft.selection(reads, condition.text),)
@@ -262,7 +271,7 @@ def _evaluate(draft: Draft, formula: Formula) -> tuple[Array, list[str]]:
         draft.columns[n] for n in (draft.columns if needs_all else dict.fromkeys(names)) if n
     ]
     table = _Watched(frame_of(columns, len(draft.table)), draft.table.label)
-    value = formula.value({"row": EachRow(table)}, len(table))
+    value = formula.value(row_names(formula, table), len(table))
     _refuse_whole_column(formula, value, len(table))
     values = per_item(value, len(table))
     named = map(draft.find, sorted(fields_read(formula.term, "row")[0]))

@@ -47,6 +47,8 @@ class Declarations(Options):
     """Whether it only prepares data, and so runs during the check."""
     formula_names: ClassVar[tuple[str, ...]] = ()
     """The fixed names that its formulas can see, such as `row`."""
+    fallback_names: ClassVar[tuple[str, ...]] = ()
+    """Further names that its formulas can see, unless the workflow defines them."""
     takes_rows: ClassVar[bool] = False
     """Whether an embedder's `data` can give it its rows, through `Context.supplied_rows`."""
     reads_files: ClassVar[bool] = False

@@ -11,7 +11,8 @@ import polars as pl
 
 from mlflowlang.diagnostics import Problem, counted, did_you_mean
 from mlflowlang.expressions.serialization import params_of
-from mlflowlang.expressions.values import EachRow, show
+from mlflowlang.expressions.values import show
+from mlflowlang.sdk.deriving import row_names
 from mlflowlang.tables import spellings
 from mlflowlang.tables.coding import MISSING
 from mlflowlang.tables.column_types import convert
@@ -273,8 +274,8 @@ class _Preparation:
             # A function that is given the whole row need not read all of it.
             if isinstance(column, _Lacking) and (column.is_replaced or not takes_row):
                 return column
-        row = EachRow(Table(frame_of(columns, len(self.table)), self.table.label))
-        values = version.formula.evaluate({"row": row}, len(self.table))
+        rows = Table(frame_of(columns, len(self.table)), self.table.label)
+        values = version.formula.evaluate(row_names(version.formula, rows), len(rows))
         return _without(to_series(version.name, values), version.missing)
 
     def _checked(self, id: str, computed: pl.Series | _Lacking) -> pl.Series | _Lacking:

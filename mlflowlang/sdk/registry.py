@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import pluggy
 
@@ -115,11 +115,20 @@ class Registry:
         found = self.find(kind, name)
         if found is None:
             what = "block type" if kind == BLOCK else kind
-            hint = suggest(name, self.names(kind))
+            hint = (kind == BLOCK and self.as_choice(name)) or suggest(name, self.names(kind))
             if failed := " or ".join(f"`{p.name}`" for p in self.plugins if p.failure):
                 hint = f"it may be from plugin {failed}, which failed to load; or {hint}"
             raise Problem(f"there is no {what} called `{name}`", hint)
         return found
+
+    def as_choice(self, word: str) -> str | None:
+        """A hint for a word such as `id3`, which is no block but the value of a block's option."""
+        for name in self.names(BLOCK):
+            for key, option in self.claims[BLOCK, name][0].item.model_fields.items():
+                members = option.annotation, *get_args(option.annotation)
+                if any(word.casefold() in get_args(member) for member in members):
+                    return f'write `{name}`, with `{key} = "{word.casefold()}"`'
+        return None
 
     def names(self, kind: str) -> list[str]:
         return [name for other, name in self.claims if other == kind]

@@ -12,8 +12,9 @@ CLOSERS = {"(": ")", "[": "]", "{": "}"}
 OPERATORS = frozenset(
     ["+", "-", "*", "/", "//", "%", "^", "==", "!=", "<", "<=", ">", ">=", "in", "and", "or"]
 )
-KEYWORDS = frozenset("param let expect if then else and or not in true false none".split())  # noqa: SIM905
-_RESERVED = frozenset(["for", "import"])
+KEYWORDS = frozenset(
+    "param let expect import for if then else and or not in true false none".split()  # noqa: SIM905
+)
 _CONTINUES_AFTER = OPERATORS | {"=", ",", "{", "not", "if", "then", "else"}
 _CONTINUES_BEFORE = OPERATORS | {",", "{", "}", ".", "then", "else"}
 
@@ -41,7 +42,7 @@ class Layout:
                 line_break = line_break or token
                 continue
             self._retag_keyword(token, following)
-            if line_break and self._ends_entry(token):
+            if line_break and self._ends_entry(token) and not self._continues(token, following):
                 yield line_break
                 self._accept(line_break)
             line_break = None
@@ -53,12 +54,6 @@ class Layout:
         is_label = self.passed[-1:] == ["."] or (following == "=" and bool(self.open))
         if is_label and token in KEYWORDS:
             token.type = "NAME"
-        elif token in _RESERVED and not is_label:
-            raise Problem(
-                f"`{token}` is a reserved word",
-                "lists work element by element, with no loop" if token == "for" else None,
-                span=span_of(token),
-            )
 
     def _ends_entry(self, following: Token) -> bool:
         if not self.passed or (self.open and self.open[-1] != "{"):
@@ -68,6 +63,11 @@ class Layout:
             (last.type != "NAME" and last in _CONTINUES_AFTER)
             or (following.type != "NAME" and following in _CONTINUES_BEFORE)
         )
+
+    def _continues(self, token: Token, following: Token | None) -> bool:
+        """Whether a line starts with the `with` of a loop or an import, and not with a key."""
+        is_next = following is not None and following.type == "NAME"
+        return token == "with" and (is_next or (following == "{" and not self.open))
 
     def _accept(self, token: Token) -> None:
         self.passed = [*self.passed[-3:], token]

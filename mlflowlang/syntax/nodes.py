@@ -75,13 +75,20 @@ class Conditional(Expression):
 
 class Call(Expression):
     def __init__(
-        self, span: Span, callee: Name, arguments: list[Expression], entries: list[Entry]
+        self,
+        span: Span,
+        callee: Name,
+        arguments: list[Expression],
+        entries: list[Entry],
+        owner: Expression | None = None,
     ) -> None:
         super().__init__(span, *arguments, *[entry.value for entry in entries])
         self.callee = callee
         self.arguments = arguments
         self.entries = entries
-        self.names |= callee.names
+        self.owner = owner
+        """The import in `june.f(x)`."""
+        self.names |= (owner or callee).names
 
 
 class Field(Expression):
@@ -100,14 +107,66 @@ class Slice(Expression):
     """`start:stop:step`; a part that is left out is a `none` literal."""
 
 
+class Clause(NamedTuple):
+    """`for name in value`, `if value` (with no name), or a loop's `name[subscripts] = value`."""
+
+    name: Name | None
+    value: Expression
+    subscripts: Sequence[Expression] = ()
+
+
+class Comprehension(Expression):
+    def __init__(self, span: Span, body: Expression, clauses: list[Clause]) -> None:
+        super().__init__(span, *[clause.value for clause in clauses], body)
+        self.clauses = [*clauses, Clause(None, body)]
+        """The body comes last, since it sees every name."""
+        self.names = _unbound(self.clauses)
+
+
+class Loop(Expression):
+    def __init__(self, span: Span, over: Clause, carried: list[Clause], body: list[Clause]) -> None:
+        clauses = [over, *carried, *body]
+        super().__init__(span, *[part for c in clauses for part in (c.value, *c.subscripts)])
+        self.over = over
+        self.carried = carried
+        self.body = body
+        self.names = _unbound(carried) | _unbound(clauses)
+
+
+def _unbound(clauses: Sequence[Clause]) -> frozenset[str]:
+    """The names that they use, other than those that an earlier one sets."""
+    used, bound = set[str](), set[str]()
+    for name, value, subscripts in clauses:
+        used |= value.names.union(*[subscript.names for subscript in subscripts]) - bound
+        bound |= name.names if name else set()
+    return frozenset(used)
+
+
+class Function(Expression):
+    """What `let name(parameters) = body` defines."""
+
+    def __init__(self, span: Span, parameters: list[Name], body: Expression) -> None:
+        super().__init__(span, body)
+        self.parameters = parameters
+        self.body = body
+        self.names -= {parameter.name for parameter in parameters}
+
+
+class Import(Expression):
+    def __init__(self, span: Span, path: Literal, settings: list[Entry]) -> None:
+        super().__init__(span, *[entry.value for entry in settings])
+        self.path = path
+        self.settings = settings
+
+
 class Unparsed(Expression):
     """The value of a statement that has a syntax error."""
 
 
 class Statement(NamedTuple):
-    """`param`, `let` or a block, whose `type` is then given and whose value is a record."""
+    """A block has a `type`, and its value is a record."""
 
-    keyword: OneOf["param", "let", "block"]
+    keyword: OneOf["param", "let", "function", "import", "block"]
     name: Name
     value: Expression
     type: Name | None

@@ -19,13 +19,14 @@ from mlflowlang.diagnostics import Problem, Source, Span
 from mlflowlang.limits import ERRORS_IN_DETAIL, SOURCE_CHARACTERS
 from mlflowlang.syntax import nodes, syntax_errors
 from mlflowlang.syntax.layout import Layout, parsing, span_of
-from mlflowlang.syntax.nodes import Entry, Expression, Statement
+from mlflowlang.syntax.nodes import Clause, Entry, Expression, Statement
 
 _Parts = list[Any]
 _AT_THE_MARGIN = re.compile(r"\n[^\s#})\]]")
 _STATEMENT_START = re.compile(
-    r"^[^\S\n]*(?:(?:let|param)[ \t]+(?P<value>[^\W\d]\w*)|expect\b(?![ \t]*=)"
-    r"|(?!(?:if|then|else|and|or|not|in)\b)[^\W\d]\w*[ \t]+(?P<block>[^\W\d]\w*)[ \t]*\{)",
+    r'^[^\S\n]*(?:(?:let|param|import[ \t]*".*"[ \t]*as)[ \t]+(?P<value>[^\W\d]\w*)'
+    r"|expect\b(?![ \t]*=)"
+    r"|(?!(?:if|then|else|and|or|not|in|for|with)\b)[^\W\d]\w*[ \t]+(?P<block>[^\W\d]\w*)[ \t]*\{)",
     re.MULTILINE,
 )
 
@@ -164,6 +165,19 @@ def _text(token: Token) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _require_word(token: Token, word: str, hint: str) -> None:
+    if token != word:
+        raise Problem(f"expected `{word}`, not `{token}`", hint, span=span_of(token))
+
+
+def _refuse_repeats(names: _Parts) -> None:
+    seen = set()
+    for name in names:
+        if name.name in seen:
+            raise Problem(f"`{name.name}` is named twice", span=name.span)
+        seen.add(name.name)
+
+
 class _Builder(Transformer[Token, Any]):
     """One method for each rule of the grammar."""
 
@@ -177,6 +191,41 @@ class _Builder(Transformer[Token, Any]):
 
     def definition(self, parts: _Parts) -> Statement:
         return Statement(parts[0].value, _name(parts[1]), parts[-1], None, _span(parts))
+
+    def function(self, parts: _Parts) -> Statement:
+        name, *parameters = [_name(p) for p in parts if isinstance(p, Token) and p.type == "NAME"]
+        _refuse_repeats(parameters)
+        span = _span(parts)
+        return Statement("function", name, nodes.Function(span, parameters, parts[-1]), None, span)
+
+    def import_file(self, parts: _Parts) -> Statement:
+        for token, word in zip(parts[2::2], ("as", "with"), strict=False):
+            _require_word(token, word, 'write `import "file.mlw" as name with { param = value }`')
+        path, span = nodes.Literal(span_of(parts[1]), _text(parts[1])), _span(parts)
+        value = nodes.Import(span, path, parts[5].entries if parts[4:] else [])
+        return Statement("import", _name(parts[3]), value, None, span)
+
+    def comprehension(self, parts: _Parts) -> Expression:
+        return nodes.Comprehension(_span([parts[0], parts[-1].value]), parts[0], parts[1:])
+
+    def generator(self, parts: _Parts) -> Clause:
+        return Clause(_name(parts[0]), parts[1])
+
+    def filter(self, parts: _Parts) -> Clause:
+        return Clause(None, parts[0])
+
+    def loop(self, parts: _Parts) -> Expression:
+        over = Clause(_name(parts[1]), parts[3])
+        carried = [] if isinstance(parts[4], Token) else parts[4]
+        _refuse_repeats([clause.name for clause in (over, *carried)])
+        return nodes.Loop(_span(parts), over, carried, [p for p in parts if isinstance(p, Clause)])
+
+    def carried(self, parts: _Parts) -> _Parts:
+        _require_word(parts[0], "with", "write `for x in list with total = 0 { ... }`")
+        return [Clause(_name(n), value) for n, value in zip(parts[1::2], parts[2::2], strict=True)]
+
+    def step(self, parts: _Parts) -> Clause:
+        return Clause(_name(parts[0]), parts[-1], _expressions(parts[:-1]))
 
     def block(self, parts: _Parts) -> Statement:
         return Statement("block", _name(parts[1]), parts[2], _name(parts[0]), _span(parts))
@@ -225,7 +274,11 @@ class _Builder(Transformer[Token, Any]):
     def name(self, parts: _Parts) -> Expression:
         return _name(parts[0])
 
-    def call(self, parts: _Parts) -> Expression:
+    def member_call(self, parts: _Parts) -> Expression:
+        call = self.call(parts[2:])
+        return nodes.Call(_span(parts), call.callee, call.arguments, call.entries, parts[0])
+
+    def call(self, parts: _Parts) -> nodes.Call:
         arguments, entries = _expressions(parts), _entries(parts)
         if arguments and entries and arguments[-1].span.start > entries[0].key_span.start:
             message = "a value without a name cannot follow a named one"

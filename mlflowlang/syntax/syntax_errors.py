@@ -1,5 +1,6 @@
 """Turns the place where parsing stopped into the mistake that the writer most likely made."""
 
+import re
 from collections.abc import Set
 
 from lark import Token
@@ -42,6 +43,8 @@ def unexpected_end(layout: Layout) -> Problem:
     if not layout.passed:
         return Problem("expected a value", span=Span(0, 0, parsing.get()))
     last = layout.passed[-1]
+    if len(layout.passed) > 1 and layout.passed[-2].type == "IMPORT":
+        return Problem("this import needs a name", "add `as name`", span=span_of(last))
     if last.type == "NAME" or (last.type not in _STARTS_VALUE and last not in (")", "]", "}")):
         hint = _STATEMENTS if last.type == "NAME" else None
         return Problem(f"something is missing after `{last}`", hint, span=span_of(last))
@@ -63,6 +66,8 @@ def unexpected_token(token: Token, accepted: Set[str], layout: Layout) -> Proble
         return Problem("expected `=`, not `:`", "write `name = value`", span=here, fix=" =")
     if token == "." and "NUMBER" in accepted:
         return Problem("a number cannot start with a dot", "write 0.5, not .5", span=here, fix="0.")
+    if problem := _from_other_languages(token, layout):
+        return problem
     if token == "," and layout.open[-1:] == ["("] and "RPAR" in accepted:
         return Problem("unexpected `,`", "a list goes in square brackets: `[1, 2]`", span=here)
     return (
@@ -70,6 +75,26 @@ def unexpected_token(token: Token, accepted: Set[str], layout: Layout) -> Proble
         or _statement_error(token, accepted, layout)
         or _expression_error(token, accepted, layout)
     )
+
+
+def _from_other_languages(token: Token, layout: Layout) -> Problem | None:
+    here, last = span_of(token), layout.passed[-1]
+    text = here.source.text
+    if "NUMBER" in (token.type, last.type) and "," in (token, last):
+        comma = span_of(token if token == "," else last)
+        whole = re.search(r"\d+$", text[max(0, comma.start - 30) : comma.start])
+        if whole and (rest := re.match(r"\d+", text[comma.end : comma.end + 30])):
+            hint = f"write {whole[0]}.{rest[0]}"
+            hint += f", or {whole[0]}_{rest[0]} for thousands" * (len(rest[0]) == 3)
+            fix = None if len(rest[0]) == 3 else "."
+            return Problem("a number cannot have a comma in it", hint, span=comma, fix=fix)
+    if len(layout.passed) > 1 and layout.passed[-2] in ("def", "function", "fn") and token == "(":
+        hint, span = f"write `let {last}(x) = ...`", span_of(layout.passed[-2])
+        return Problem("a function is defined with `let`", hint, span=span)
+    if last.type == "IMPORT":
+        hint = 'write `import "file.mlw" as name`; a workflow cannot import Python'
+        return Problem("`import` takes a file's path in quotes", hint, span=here)
+    return None
 
 
 def _bracket_error(token: Token, layout: Layout) -> Problem | None:
@@ -82,7 +107,7 @@ def _bracket_error(token: Token, layout: Layout) -> Problem | None:
     if not layout.open:
         return None
     # A statement that starts at the margin shows that the bracket above was left open.
-    starts_statement = token.type in ("PARAM", "LET", "EXPECT") or (
+    starts_statement = token.type in ("PARAM", "LET", "EXPECT", "IMPORT") or (
         token.type == last.type == "NAME" and last.column == 1 and last.line == token.line
     )
     starts_entry = layout.open[-1] == "[" and token == "=" and last.line != layout.open[-1].line
@@ -136,8 +161,9 @@ def _expression_error(token: Token, accepted: Set[str], layout: Layout) -> Probl
         if word.upper() in accepted:
             hint = "write `if a then b else c`"
             return Problem(f"expected `{word}` after `{last}`", hint, span=span_of(last))
-    if token == "(" and len(layout.passed) > 1 and layout.passed[-2] == ".":
-        return Problem("a field cannot be called", f"try `{last}(...)`", span=span_of(last))
+    if token == "for" and "COMMA" in accepted:
+        hint = "put it in square brackets: `[x for x in list]`"
+        return Problem("a comprehension beside other values needs brackets", hint, span=here)
     if "COMMA" in accepted and token.type in _STARTS_VALUE:
         gap = Span(span_of(last).end, span_of(last).end + 1, here.source)
         return Problem(f"a comma is missing after `{_short(last)}`", span=gap, fix=f",{gap.text}")
@@ -158,6 +184,9 @@ def _unclosed(bracket: Token) -> Problem:
 
 
 def _bad_statement(token: Token) -> Problem:
+    if token == "for":
+        hint = "write `let name = for x in list { ... }`"
+        return Problem("a loop is a value, so it needs a name", hint, span=span_of(token))
     return Problem(
         f"`{_short(token)}` does not start a statement", _STATEMENTS, span=span_of(token)
     )

@@ -189,6 +189,7 @@ class Reasoner(mlw.Fitted):
         for name, formula in self.recipe.derive:
             inputs = formula.fields_of("row") or set()
             is_due = name in self.model.data and name not in moved and name not in inputs
+            is_due &= "row_number" not in formula.uses
             if is_due and all(i in row for i in inputs) and moved & set(map(row.resolve, inputs)):
                 row = row.with_columns({name: formula.evaluate({"row": mlw.EachRow(row)}, 1)})
                 columns[name] = row.series(name)

@@ -24,13 +24,16 @@ class Dataset(mlw.Block):
     is_table = True
     eager = takes_rows = True
     input_option = "from"
-    formula_names = ("row", "rows")
+    formula_names = ("row",)
+    fallback_names = ("rows", "row_number")
 
     path: str | None = Field(None, description="A file, relative to the workflow.")
     names: list[str] | dict[str, list[Any]] | None = Field(
         None, alias="columns", description="The names for `rows`, or a record of whole columns."
     )
-    rows: list[list[Any]] | None = Field(None, description="A list of values for each row.")
+    rows: list[list[Any]] | list[dict[str, Any]] | None = Field(
+        None, description="For each row, a record, or a list of values for `columns`."
+    )
     source: mlw.Table | None = Field(None, alias="from", description="Another table.")
     derive: dict[str, mlw.Formula] = Field(
         {},
@@ -81,7 +84,10 @@ class Dataset(mlw.Block):
             checker.error(
                 f"a dataset has one source, so `{given[0]}` rules out `{given[1]}`", at=given[1]
             )
-        if self.rows is not None and not isinstance(self.names, list):
+        if self._records is not None:
+            if given:
+                checker.error(f"`rows` of records rule out `{given[0]}`", at=given[0])
+        elif self.rows is not None and not isinstance(self.names, list):
             checker.error("`rows` needs `columns`, a list of their names", at="rows")
         elif isinstance(self.names, list):
             for name, count in Counter(self.names).items():
@@ -92,6 +98,13 @@ class Dataset(mlw.Block):
                     has, needs = mlw.text.counted(len(row), "value"), len(self.names)
                     checker.error(f"this row has {has}, not {needs}", at=("rows", number))
         self._check_reading(checker)
+
+    @property
+    def _records(self) -> dict[str, list[Any]] | None:
+        """The columns, if `rows` are records. A field that one lacks is a gap."""
+        records = [row for row in self.rows or [] if isinstance(row, dict)]
+        names = dict.fromkeys(name for record in records for name in record)
+        return {name: [record.get(name) for record in records] for name in names} or None
 
     def _check_reading(self, checker: mlw.Checker) -> None:
         if self.separator is not None and not re.fullmatch(r"[\t !#-~]", self.separator):
@@ -150,11 +163,11 @@ class Dataset(mlw.Block):
             if not (self.types or self.missing or self.fold_case):
                 return self.source
             return _retyped(self.source, reading)
-        if self.names is None:
+        if (columns := self._records or self.names) is None:
             raise mlw.Problem(f"{context.label} has no rows", "give it `path`, `columns` or `from`")
-        columns = self.names
         if isinstance(columns, list):
-            columns = {name: [row[n] for row in self.rows or []] for n, name in enumerate(columns)}
+            lists = [list(row) for row in self.rows or []]
+            columns = {name: [row[n] for row in lists] for n, name in enumerate(columns)}
         quoted = [name for name, cells in columns.items() if is_quoted_text(cells)]
         with mlw.located("columns"):
             return mlw.data.read_rows(columns, reading, quoted)

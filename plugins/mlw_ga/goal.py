@@ -23,8 +23,8 @@ class Goal:
         self.skips = ga.on_error == "skip"
         self.first_column = COST if len(self.objectives) == 1 else OBJECTIVES
         self.width = self.first_column + len(self.objectives)
-        self.early = _needed(ga.define, self.constraints)
-        wanted = _needed(ga.define, [objective.formula for objective in self.objectives])
+        self.early = _needed(ga.definitions, self.constraints)
+        wanted = _needed(ga.definitions, [objective.formula for objective in self.objectives])
         self.late = {name: formula for name, formula in wanted.items() if name not in self.early}
         """What only the objectives need, and so is computed for the feasible alone."""
 
@@ -35,7 +35,7 @@ class Goal:
         return any(formula.is_costly for formula in formulas)
 
     def assess(self, genomes: Genomes) -> tuple[Array, dict[int, str]]:
-        """Marks without fingerprints, and the error of each row that `on_error` skipped."""
+        """Scores without fingerprints, and the error of each row that `on_error` skipped."""
         size = size_of(genomes)
         scores = np.zeros((size, self.width))
         names = {n: mlw.values.batch_of(gene.decode(genomes[n])) for n, gene in self.genes.items()}

@@ -100,7 +100,15 @@ class GaOptions(mlw.Block):
             elif given:
                 name = option if self.maximize and self.minimize else "fitness"
                 found[name] = Objective(given, sign, (option,))
-        return found
+        return {
+            name: each._replace(formula=each.formula.inlined(self.define, is_condition=False))
+            for name, each in found.items()
+        }
+
+    @cached_property
+    def definitions(self) -> dict[str, mlw.Formula]:
+        """`define`, with the names spelt out that `violation` is given."""
+        return {name: f.inlined(self.define, is_condition=False) for name, f in self.define.items()}
 
     @cached_property
     def constraints(self) -> list[mlw.Formula]:

@@ -113,3 +113,11 @@ def test_a_process_that_is_ended_resumes_exactly(number, jobs, folder, cli):
     whole = mlw.run_source(source.replace("0.02", "0"), plugins=[WALKS]).to_dict()["values"]
     assert resumed == whole
     assert (folder / "runs/f/events.jsonl").read_text().count("walk.stepped") < 150 * jobs
+
+
+def test_resume_notices_an_edit_to_an_imported_file(folder):
+    source, library = 'import "library.mlw" as library\nwalk w {}', folder / "library.mlw"
+    library.write_text("let f(x) = x + 1")
+    interrupted(source, "walk.stepped", 3, plugins=[WALKS])
+    library.write_text("let f(x) = x - 1")
+    assert "the workflow has changed" in error_of(source, plugins=[WALKS], out="out", resume=True)

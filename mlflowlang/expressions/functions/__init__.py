@@ -1,6 +1,13 @@
 """The built-in functions. Importing a module of them adds them to `BUILT_IN`."""
 
-from mlflowlang.expressions.functions import elementwise, geometry, lists, reductions, structure
+from mlflowlang.expressions.functions import (
+    elementwise,
+    geometry,
+    lists,
+    ordering,
+    reductions,
+    structure,
+)
 from mlflowlang.expressions.functions.definition import BUILT_IN, OPERATORS, Function, batched
 
 __all__ = [
@@ -11,6 +18,7 @@ __all__ = [
     "elementwise",
     "geometry",
     "lists",
+    "ordering",
     "reductions",
     "structure",
 ]

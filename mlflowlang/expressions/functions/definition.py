@@ -29,6 +29,8 @@ class Function:
     """Parameters of a function of arrays that are plain whole numbers, such as `axis`."""
     pure: bool = True
     """A pure function may be called while checking, folded, and cached."""
+    elementwise: bool = False
+    """Whether each element of its result depends only on that element of each argument."""
 
     @cached_property
     def signature(self) -> inspect.Signature | None:
@@ -100,9 +102,9 @@ def _built_in(name: str) -> Function:
     return BUILT_IN.get(name) or OPERATORS[name]
 
 
-def of_arrays(name: str, *settings: str) -> Callable[[F], F]:
+def of_arrays(name: str, *settings: str, elementwise: bool = False) -> Callable[[F], F]:
     def define(call: F) -> F:
-        BUILT_IN[name] = Function(name, call, "arrays", settings)
+        BUILT_IN[name] = Function(name, call, "arrays", settings, elementwise=elementwise)
         return call
 
     return define

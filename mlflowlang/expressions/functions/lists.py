@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from mlflowlang.diagnostics import Problem
-from mlflowlang.expressions import values as v
+from mlflowlang.expressions import operators, values as v
 from mlflowlang.expressions.functions.definition import (
     ItemByItem,
     flatten,
@@ -15,7 +15,8 @@ from mlflowlang.expressions.functions.definition import (
     of_values,
 )
 from mlflowlang.expressions.functions.reductions import sum_type
-from mlflowlang.expressions.masking import Masked, Tables, masked
+from mlflowlang.expressions.indexing import whole_batches, whole_number
+from mlflowlang.expressions.masking import Masked, Tables, cut, masked, runs
 from mlflowlang.expressions.values import UNKNOWN, Batch, BlockValue, Value
 from mlflowlang.limits import reserve
 from mlflowlang.tables.columns import Array
@@ -41,7 +42,11 @@ def length(x: Value) -> Value:
 @of_values("range")
 def counting(start: Value, stop: Value = None, step: Value = 1) -> Value:
     """The numbers from start up to, but without, stop. `range(n)` is 0 to n - 1."""
-    return v.each(_range, *((0, start) if stop is None else (start, stop)), step)
+    bounds = (0, start) if stop is None else (start, stop)
+    if type(step) is int and step and (whole := whole_batches(*bounds)):
+        lengths = (-((whole[0] - whole[1]) // step)).clip(0)
+        return cut(runs(whole[0], lengths, step), lengths)
+    return v.each(_range, *bounds, step)
 
 
 def _range(*bounds: Value) -> Array:
@@ -51,6 +56,69 @@ def _range(*bounds: Value) -> Array:
     count = (stop - start) / step
     reserve(8 * count, f"a range of {count:,.0f} numbers")
     return np.arange(start, stop if count > 0 else start, step)
+
+
+@of_values("zeros")
+def zeros(size: Value) -> Value:
+    """A list of so many zeros, or with `[rows, columns]` a matrix."""
+    return full(size, 0)
+
+
+@of_values("full")
+def full(size: Value, value: Value) -> Value:
+    """A list of so many copies of a value, or with `[rows, columns]` a matrix."""
+    if isinstance(size, Batch) or isinstance(value, v.Ragged | Mapping):
+        return v.each(_copies, size, value)
+    return _copies(size, value)
+
+
+def _copies(size: Value, value: Value) -> Value:
+    array, shape = v.lift(value), _shape(size)
+    whole = len(array), *shape, *array.shape[1:]
+    v.allot(whole)
+    copies = np.broadcast_to(np.expand_dims(array, tuple(range(1, len(shape) + 1))), whole)
+    return v.lower(copies.copy(), isinstance(value, Batch))
+
+
+def _shape(size: Value, least: int = 0) -> list[int]:
+    sizes = size.tolist() if isinstance(size, np.ndarray) else [size]
+    shape = [whole_number(count, "`size`") for count in sizes]
+    if not 1 <= len(shape) <= 8 or min(shape) < least:
+        raise Problem(f"{v.show(size)} is not a size", "give a count, or `[rows, columns]`")
+    return shape
+
+
+@of_values("reshape")
+def reshape(x: Value, size: Value) -> Value:
+    """The same elements, row by row, in another shape. One count may be -1, for what is left."""
+    if isinstance(x, v.Ragged) or isinstance(size, Batch):
+        return v.each(reshape, x, size)
+    array, shape = v.lift(x), _shape(size, least=-1)
+    count, known = math.prod(array.shape[1:]), abs(math.prod(shape))
+    if shape.count(-1) == 1 and known:
+        shape[shape.index(-1)] = count // known
+    if math.prod(shape) != count or -1 in shape:
+        raise Problem(f"{v.describe(x)} does not fit the size {v.show(size)}")
+    return v.lower(array.reshape(len(array), *shape), isinstance(x, Batch))
+
+
+@of_arrays("transpose")
+def transpose(m: Array) -> Array:
+    """The matrix with its rows as columns."""
+    return m.transpose(0, *range(m.ndim - 1, 0, -1))
+
+
+@of_arrays("reverse", "axis")
+def reverse(x: Array, axis: int = -1) -> Array:
+    """The list from its end to its start."""
+    return np.flip(x, lifted_axis(x, axis))
+
+
+@of_arrays("diff", "axis")
+def diff(x: Array, axis: int = -1) -> Array:
+    """Each element less the one before it: n - 1 differences."""
+    x, axis = np.moveaxis(x, lifted_axis(x, axis), -1), lifted_axis(x, axis)
+    return np.moveaxis(operators.subtract(x[..., 1:], x[..., :-1]), -1, axis)
 
 
 @of_arrays("cumsum", "axis")
@@ -91,18 +159,6 @@ def concat(*lists: Array) -> Array:
     v.allot((size, sum(part.shape[1] for part in parts), *parts[0].shape[2:]))
     parts = v.same_type([part for part in parts if part.shape[1]] or parts[:1])
     return np.concatenate([np.broadcast_to(p, (size, *p.shape[1:])) for p in parts], axis=1)
-
-
-@of_arrays("sort", "axis")
-def sort(x: Array, axis: int = -1) -> Array:
-    """The list in rising order, with gaps last."""
-    x, axis = v.tighten(x), lifted_axis(x, axis)
-    if x.dtype != object:
-        return np.sort(x, axis)
-    if not set(map(type, x.flat)) <= {str, type(None)}:
-        raise Problem("only numbers, dates or text can be sorted, one kind at a time")
-    keys = np.where(v.missing(x), chr(0x10FFFF), x)
-    return np.take_along_axis(x, np.argsort(keys, axis), axis)
 
 
 @of_values("present")

@@ -7,7 +7,7 @@ import numpy as np
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import operators, values as v
 from mlflowlang.expressions.conversion import to_python
-from mlflowlang.expressions.functions.definition import flatten, lifted_axis, of_arrays
+from mlflowlang.expressions.functions.definition import ItemByItem, flatten, lifted_axis, of_arrays
 from mlflowlang.tables.columns import GAPPED_TRUTH, Array
 
 _SHORT_ROWS = range(16, 129)
@@ -66,18 +66,49 @@ def std(x: Array, axis: int | None = None) -> Array:
     return np.asarray(x.std(axis)) if x.shape[axis] else _all_missing(x, axis)
 
 
-def _ordered(x: Array) -> Array:
+@of_arrays("prod", "axis")
+def product(x: Array, axis: int | None = None) -> Array:
+    """The product, of everything or along an axis."""
+    x, axis = _along(v.numbers(x), axis)
+    rough = np.asarray(np.multiply.reduce(x, axis, dtype=np.float64))
+    is_whole = x.dtype.kind != "f" and np.abs(rough).max(initial=0) < operators.LARGEST_WHOLE / 2
+    return np.asarray(np.multiply.reduce(x, axis, dtype=np.int64)) if is_whole else rough
+
+
+@of_arrays("median", "axis")
+def median(x: Array, axis: int | None = None) -> Array:
+    """The middle value, or the mean of the middle two."""
+    return quantile(x, v.lift(0.5), axis)
+
+
+@of_arrays("quantile", "axis")
+def quantile(x: Array, q: Array, axis: int | None = None) -> Array:
+    """The value with the share `q` of the others below it, interpolated. `q` may be a list."""
+    x, axis = _along(v.numbers(x), axis)
+    if not ((v.numbers(q) >= 0) & (q <= 1)).all():
+        raise Problem("`q` is a share, from 0 to 1")
+    if len(q) > 1:
+        raise ItemByItem
+    shares = q[0] if len(q) else np.zeros(q.shape[1:])
+    if not (x.size and len(q)):
+        rest = x.shape[1:axis] + x.shape[axis + 1 :]
+        return np.full((len(x) * len(q), *shares.shape, *rest), np.nan)
+    return np.moveaxis(np.quantile(x + 0.0, shares + 0.0, axis), shares.ndim, 0)
+
+
+def ordered(x: Array) -> Array:
+    """Insist on numbers or dates."""
     x = v.tighten(x)
     return x if x.dtype.kind == "M" else v.numbers(x)
 
 
 def _extreme(ufunc: np.ufunc, x: Array, other: Array | None, axis: int | None) -> Array:
     if other is None:
-        x, axis = _along(_ordered(x), axis)
+        x, axis = _along(ordered(x), axis)
         return np.asarray(ufunc.reduce(x, axis)) if x.shape[axis] else _all_missing(x, axis)
     if axis is not None:
         raise Problem("give either a second value or `axis`, not both")
-    pair = [_ordered(x), _ordered(other)]
+    pair = [ordered(x), ordered(other)]
     if (pair[0].dtype.kind == "M") != (pair[1].dtype.kind == "M"):
         raise Problem("cannot compare a date with a number")
     return np.asarray(ufunc(*v.align(*pair)))
@@ -117,7 +148,7 @@ def some(x: Array, axis: int | None = None) -> Array:
 
 
 def _position(find: Callable[..., Array], x: Array, axis: int | None) -> Array:
-    x, axis = _along(_ordered(x), axis)
+    x, axis = _along(ordered(x), axis)
     if not x.shape[axis]:
         return _all_missing(x, axis)
     return v.with_gaps(find(x, axis), np.asarray(v.missing(x).any(axis)))
@@ -144,9 +175,9 @@ def distinct(x: Array, axis: int | None = None) -> Array:
         lines = x.reshape(int(np.prod(x.shape[:-1])), x.shape[-1])
         counts = [len(set(map(repr, to_python(line))) - {"None"}) for line in lines]
         return np.array(counts, np.int64).reshape(x.shape[:-1])
-    ordered = np.sort(x)
-    is_new = ~v.missing(ordered)
-    is_new[..., 1:] &= ordered[..., 1:] != ordered[..., :-1]
+    rising = np.sort(x)
+    is_new = ~v.missing(rising)
+    is_new[..., 1:] &= rising[..., 1:] != rising[..., :-1]
     return np.asarray(is_new.sum(-1))
 
 

@@ -6,18 +6,19 @@ from collections.abc import Callable, Collection, Mapping
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions.terms import (
+    Call,
     Constant,
     Global,
     Invalid,
-    Let,
     Local,
     Quote,
     Term,
-    mentions,
+    scoped,
 )
 from mlflowlang.expressions.values import Value
 
 CONSTANTS = {"pi": math.pi}
+_USES = {"function": ("a function", "(...)"), "import": ("an imported file", ".name")}
 Hinter = Callable[[Local, Collection[str]], str | None]
 """Gives the hint for an unknown name, where these local names are in scope."""
 
@@ -35,7 +36,7 @@ def bound(
             if name in fixed:
                 return Constant(span, value=fixed[name])
             if isinstance(term, Global):
-                return term
+                return _misused(term) if term.binding.keyword in _USES else term
             if name in CONSTANTS:
                 return Constant(span, value=CONSTANTS[name])
             advice = hint(term, [*supplied, *fixed]) if hint else None
@@ -46,12 +47,23 @@ def bound(
             taken = [name for name in names if name in inner or name in supplied or name in fixed]
             args = tuple(bind(Local(term.span, name=name), inner) for name in taken)
             return dataclasses.replace(term, args=args, names=tuple(taken))
-        inner = inner.union(term.names) if isinstance(term, Let) else inner
-        return term.map(lambda arg: bind(arg, inner))
+        if isinstance(term, Call):
+            # Its body was bound where it was defined.
+            args = *[bind(arg, inner) for arg in term.args[:-1]], term.args[-1]
+        else:
+            args = tuple([bind(a, inner.union(term.binds(n))) for n, a in enumerate(term.args)])
+        return term if args == term.args else dataclasses.replace(term, args=args)
 
     return bind(term, frozenset())
 
 
 def names_in(term: Term) -> frozenset[str]:
     """Those that are written in it, in the formulas that it gives to blocks too."""
-    return frozenset(part.name for part in mentions(term) if isinstance(part, Local | Global))
+    named = [(p.name, inner) for p, inner in scoped(term) if isinstance(p, Local | Global)]
+    return frozenset(name for name, inner in named if name not in inner)
+
+
+def _misused(term: Global) -> Term:
+    kind, use = _USES[term.binding.keyword]
+    problem = Problem(f"`{term.name}` is {kind}", f"write `{term.name}{use}`", span=term.span)
+    return Invalid(term.span, problem=problem)

@@ -6,14 +6,17 @@ from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import operators
 from mlflowlang.expressions.evaluator import Evaluator
 from mlflowlang.expressions.functions import Function, reductions
+from mlflowlang.expressions.passes.violation import violation
 from mlflowlang.expressions.scope import TOP
 from mlflowlang.expressions.terms import (
     Apply,
+    Comprehension,
     Constant,
     Construct,
     Folded,
     Global,
     Invalid,
+    Loop,
     Parameter,
     Quote,
     Term,
@@ -27,14 +30,23 @@ _LARGEST_INLINED = 1000
 
 def folded(term: Term) -> Term:
     """Marks each largest part that is the same for every item, and fuses `sum(a * b)`."""
-    if isinstance(term, Constant | Invalid):
+    if isinstance(term, Constant | Invalid | Folded):
         return term
+    if operator_of(term) == "violation":
+        return folded(violation(term.args[0]))
     is_options = isinstance(term, Quote) or (isinstance(term, Construct) and not term.provider)
     if not (term.varies or is_options):
-        return Folded(term.span, (term,))
+        return Folded(term.span, (folded_inside(term),))
     if operator_of(term) == "sum" and len(term.args) == 1 and operator_of(term.args[0]) == "*":
         term = Apply(term.args[0].span, term.args[0].args, function=_SUM_OF_PRODUCTS)
     return term.map(folded)
+
+
+def folded_inside(term: Term) -> Term:
+    """For a term that is evaluated once: only the steps of its loops have anything to share."""
+    if operator_of(term) == "violation":
+        return folded_inside(violation(term.args[0]))
+    return term.map(folded if isinstance(term, Loop | Comprehension) else folded_inside)
 
 
 def value_of(term: Term) -> Value:
@@ -93,6 +105,10 @@ class Closer:
         if isinstance(term, Construct):
             return True
         for arg in term.args:
+            if arg.varies:
+                if any(isinstance(part, Construct) for part in arg.walk()):
+                    return True
+                continue
             named = [part.binding.value() for part in arg.walk() if isinstance(part, Global)]
             is_of_block = any(isinstance(value, BlockValue) for value in named)
             if is_of_block and operator_of(arg) != ":" and not is_single(value_of(arg)):

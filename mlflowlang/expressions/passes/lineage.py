@@ -16,7 +16,7 @@ from mlflowlang.expressions.terms import (
     Local,
     Parameter,
     Term,
-    mentions,
+    scoped,
 )
 from mlflowlang.expressions.values import Value, table_of
 from mlflowlang.tables.table import Table
@@ -25,7 +25,7 @@ from mlflowlang.tables.table import Table
 def fields_read(term: Term, name: str) -> tuple[set[str], bool]:
     """The fields that it names of a local record or table, and whether it can read no others."""
     fields, uses = [], 0
-    for part in mentions(term):
+    for part in [part for part, inner in scoped(term) if name not in inner]:
         uses += isinstance(part, Local | Global) and part.name == name
         if (key := _key(part)) is not None:
             owner = _whole(part.args[0])

@@ -12,7 +12,7 @@ import numpy as np
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.expressions import values
 from mlflowlang.expressions.conversion import to_python
-from mlflowlang.expressions.terms import Field, Folded, Index, Local, Term, operator_of
+from mlflowlang.expressions.terms import Field, Folded, Index, Local, Term, operator_of, scoped
 from mlflowlang.expressions.values import UNKNOWN, Batch, Value
 from mlflowlang.tables.columns import GAPPED_TRUTH
 
@@ -40,8 +40,8 @@ def type_of(value: Value) -> Type | None:
 
 def totals_of_fields(term: Term) -> Iterator[tuple[Term, Field]]:
     """Each call such as `sum(row.x)`, which is a mistake if its argument is a single value."""
-    for part in term.walk():
-        if operator_of(part) in TOTALS and len(part.args) == 1:
+    for part, inner in scoped(term):
+        if operator_of(part) in TOTALS and len(part.args) == 1 and not part.free & inner:
             fields = [found for found in part.args[0].walk() if isinstance(found, Field)]
             own = [field for field in fields if isinstance(field.args[0], Local)]
             yield from [(part, own[0])] if own else []
@@ -58,11 +58,11 @@ def impossible_choices(
     term: Term, seen: Mapping[Term, Value], choices: Mapping[str, Collection[Value]]
 ) -> Iterator[Problem]:
     """Comparisons of a name that has only certain `choices` with a text that is none of them."""
-    for part in term.walk():
+    for part, inner in scoped(term):
         if operator_of(part) in ("==", "!=", "in"):
             for side, other in (part.args, part.args[::-1]):
                 name, given = source_name(side) or "", seen.get(other, UNKNOWN)
-                if name in choices and not other.varies and given is not UNKNOWN:
+                if name in choices.keys() - inner and not other.varies and given is not UNKNOWN:
                     texts = [text for text in np.ravel(to_python(given)) if isinstance(text, str)]
                     known = [text for text in choices[name] if isinstance(text, str)]
                     wrong = [text for text in texts if text not in known]

@@ -3,18 +3,31 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
 from mlflowlang.expressions import operators, values
 from mlflowlang.expressions.functions import OPERATORS, Function
 from mlflowlang.expressions.functions.definition import flatten
-from mlflowlang.expressions.terms import Apply, Constant, If, Let, Local, Term, operator_of
+from mlflowlang.expressions.passes.binding import names_in
+from mlflowlang.expressions.terms import (
+    Apply,
+    Call,
+    Comprehension,
+    Constant,
+    Global,
+    If,
+    Local,
+    Term,
+    operator_of,
+)
 from mlflowlang.tables.columns import Array
 
 ROUNDING = 1e-9
 """Two numbers count as equal if they differ by no more than this part of the larger."""
 _SMALLEST_MISS = 1e-9
+_LOGIC = ("and", "or", "not", "all", "any")
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
@@ -26,12 +39,40 @@ def violation(condition: Term) -> Term:
 def inlined(condition: Term, definitions: Mapping[str, Term]) -> Term:
     """With each named condition written out, since true or false would not say how far off."""
     if isinstance(condition, Local) and condition.name in definitions:
-        return inlined(definitions[condition.name], definitions)
+        others = {name: term for name, term in definitions.items() if name != condition.name}
+        return inlined(definitions[condition.name], others)
     if isinstance(condition, If):
         test = condition.args[0]
         return condition.map(lambda arg: arg if arg is test else inlined(arg, definitions))
-    is_logic = operator_of(condition) in ("and", "or", "not", "all", "any", "[]")
-    return condition.map(partial(inlined, definitions=definitions)) if is_logic else condition
+    is_logic = operator_of(condition) in (*_LOGIC, "[]")
+    return (
+        _inside(condition, definitions, inlined)
+        if is_logic
+        else inlined_in_calls(condition, definitions)
+    )
+
+
+def inlined_in_calls(term: Term, definitions: Mapping[str, Term]) -> Term:
+    """The same for each `violation(...)` in a term that is no condition itself."""
+    if operator_of(term) == "violation":
+        return term.map(partial(inlined, definitions=definitions))
+    return _inside(term, definitions, inlined_in_calls)
+
+
+def _inside(
+    term: Term, definitions: Mapping[str, Term], change: Callable[[Term, Mapping[str, Term]], Term]
+) -> Term:
+    """Changes each argument. A definition is left out where a binder hides one of its names."""
+    args = []
+    for position, arg in enumerate(term.args):
+        if hidden := set(term.binds(position)):
+            kept = {n: d for n, d in definitions.items() if not hidden & {n, *names_in(d)}}
+        args.append(change(arg, kept if hidden else definitions))
+    return term if tuple(args) == term.args else dataclasses.replace(term, args=tuple(args))
+
+
+def _is_condition(term: Term | None) -> TypeGuard[Term]:
+    return term is not None and operator_of(term) in (*_LOGIC, *_OPPOSITES, "near")
 
 
 def _amounts(term: Term, negated: bool) -> Term:
@@ -54,14 +95,17 @@ def _amounts(term: Term, negated: bool) -> Term:
         return _apply(near, term, given["a"], given["b"], tolerance)
     if symbol == "[]" and args:
         return term.map(inner)
-    if isinstance(term, If | Let):
+    if isinstance(term, Global) and _is_condition(term.binding.definition):
+        return inner(term.binding.definition)
+    if isinstance(term, If | Call | Comprehension):
         kept = 1 if isinstance(term, If) else len(args) - 1
         return dataclasses.replace(term, args=(*args[:kept], *map(inner, args[kept:])))
     return _apply(lambda t: _unless_true(operators.invert(t) if negated else t), term, term)
 
 
 def _apply(function: Callable[..., Array], at: Term, *args: Term) -> Term:
-    return Apply(at.span, args, function=Function("", operators.on_values(function), "operands"))
+    call, is_total = operators.on_values(function), function in (_total, _nearest)
+    return Apply(at.span, args, function=Function("", call, "operands", elementwise=not is_total))
 
 
 def _distance(symbol: str, a: Array, b: Array) -> Array:
