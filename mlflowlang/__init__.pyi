@@ -79,6 +79,7 @@ from .sdk.views import (
     Listing as Listing,
     Network as Network,
     Patterns as Patterns,
+    Picture as Picture,
     Points as Points,
     Regions as Regions,
     View as View,

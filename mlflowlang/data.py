@@ -10,9 +10,14 @@ from mlflowlang.sdk.deriving import (
     retyped,
     sourced,
 )
+from mlflowlang.sdk.reshaping import chosen, rearranged, renamed, selected, stacked
+from mlflowlang.sdk.windows import Windows
+from mlflowlang.tables.coding import stable_order
 from mlflowlang.tables.column_types import number_types
 from mlflowlang.tables.columns import cell_text, whole_if_all
 from mlflowlang.tables.decoding import decode_text
+from mlflowlang.tables.exporting import table_file
 from mlflowlang.tables.questions import Question
-from mlflowlang.tables.reading import read_rows
+from mlflowlang.tables.reading import read_rows, typed
+from mlflowlang.tables.stacking import end_to_end
 from mlflowlang.tables.writing import DEFUSED_FORMULA

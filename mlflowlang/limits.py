@@ -17,6 +17,7 @@ ERRORS_IN_DETAIL = 100
 WHOLE_NUMBER_OPTION = 10**18
 ERRORS_REPORTED = 5_000
 JOBS = 1024
+WINDOW_STEPS = 2_000_000_000
 _UNITS = ("bytes", "KB", "MB", "GB", "TB", "PB")
 
 memory_limit: ContextVar[int | None] = ContextVar("memory_limit", default=None)

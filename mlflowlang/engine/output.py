@@ -138,8 +138,14 @@ class OutputFolder:
         for output in section.block.outputs:
             if output in result and isinstance(result[output], Table):
                 self._write_table(f"{name}.{output}", result[output])
-        for suffix, text in result.files.items():
-            self._file(f"{name}.{suffix}").write_text(text, "utf-8")
+        for suffix, content in result.files.items():
+            file = self._file(f"{name}.{suffix}")
+            if file.name == records.RESULTS:
+                file = self._file(f"{name}.table.{suffix}")
+            if isinstance(content, bytes):
+                file.write_bytes(content)
+            else:
+                file.write_text(content, "utf-8")
         if result.fitted:
             try:
                 stored.save(self._file(f"{name}.mlwm"), "model", result.fitted, self.host.registry)

@@ -105,6 +105,10 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
     """Under an `if` on a list, a position that is not `chosen` may be out of range."""
     if len(subscripts) == 1 and isinstance(subscripts[0], str):
         return field(owner, subscripts[0])
+    if len(subscripts) == 1 and isinstance(subscripts[0], Range) and _is_text(owner):
+        return values.each(lambda text: text and text[slice(*subscripts[0])], owner)
+    if type(owner) is Batch and owner.array.shape[0] and _are_gaps(owner.array):
+        return owner
     is_list = isinstance(owner, np.ndarray) or type(owner) is Batch
     if is_list and not any(map(_varies_in_length, subscripts)):
         batched = any(isinstance(value, Batch) for value in (owner, *subscripts))
@@ -152,6 +156,17 @@ def _as_slice(at: Value, length: int) -> Value:
         is_run = (at[1:] > at[:-1]).all()
         return Range(int(at[0]), int(at[-1]) + 1, None) if is_run else at
     return at
+
+
+def _are_gaps(array: Array) -> bool:
+    return array.ndim == 1 and bool(values.missing(array).all())
+
+
+def _is_text(value: Value) -> bool:
+    if type(value) is not Batch:
+        return isinstance(value, str)
+    is_objects = value.array.dtype == object and value.array.ndim == 1
+    return is_objects and set(map(type, value.array)) <= {str, type(None)}
 
 
 def _for_all_items(owner: Value, subscript: Value) -> Value:

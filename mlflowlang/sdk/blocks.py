@@ -28,8 +28,8 @@ class Result:
     table: Table | None = None
     """The rows of a block that is a table."""
     fitted: Fitted | None = None
-    files: dict[str, str] = field(default_factory=dict)
-    """Text for the output folder, by suffix: `{"sql": ...}` is written as `<block>.sql`."""
+    files: dict[str, str | bytes] = field(default_factory=dict)
+    """Text or bytes for the output folder, by suffix: `{"sql": ...}` becomes `<block>.sql`."""
     unmet: str | None = None
     """Why this is not an acceptable answer, as when nothing is feasible. The run exits with 1."""
 

@@ -1,6 +1,5 @@
 """Lineage that follows a table out of its run, so that no model derives its columns again."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from mlflowlang.sdk.deriving import with_histories
+from mlflowlang.tables.reading import file_digest
 from mlflowlang.tables.table import Table
 
 RECORD = ".mlw-lineage.json"
@@ -37,7 +37,7 @@ def with_frame_lineage(table: Table, data: Any) -> Table:
 def write_record(folder: Path, tables: Mapping[str, Table]) -> list[str]:
     """`tables` are by the names of their files in the folder. Lists what it wrote."""
     files = {
-        name: {"sha256": _file_hash(folder / name), "columns": histories}
+        name: {"sha256": file_digest(folder / name), "columns": histories}
         for name, table in tables.items()
         if (histories := table.recipe.histories(table.columns))
     }
@@ -51,13 +51,8 @@ def with_file_lineage(table: Table, path: Path) -> Table:
     try:
         record = json.loads(path.with_name(RECORD).read_bytes())
         entry = record["files"][path.name]
-        if record["version"] == _VERSION and entry["sha256"] == _file_hash(path):
+        if record["version"] == _VERSION and entry["sha256"] == file_digest(path):
             return with_histories(table, entry["columns"])
     except (OSError, ValueError, LookupError, TypeError):
         pass
     return table
-
-
-def _file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,11 +3,11 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -18,8 +18,9 @@ from mlflowlang.diagnostics import OptionPath, Problem
 from mlflowlang.sdk.events import Bus, Event, Progress
 from mlflowlang.sdk.loading import load_registry
 from mlflowlang.sdk.registry import Registry
+from mlflowlang.tables.files import find_files
 from mlflowlang.tables.options import Reading
-from mlflowlang.tables.reading import Loaded, read_file
+from mlflowlang.tables.reading import Loaded, file_digest, read_files
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -188,14 +189,24 @@ class Context:
         self.effects.unrepeatable = f'it reads "{written}" while running'
         return self.base / written
 
-    def read_table(self, written: str, reading: Reading) -> Loaded:
-        """Read and type a file, once for the run."""
-        host, key = self._host, ((self.base / written).resolve(), repr(reading))
-        self.effects.unrepeatable = f'it reads "{written}" while running'
-        if key not in host.files:
-            readers = self.registry.readers()
-            host.files[key] = read_file(self.path(written), reading, readers, digest=host.digests)
-        return host.files[key]
+    def read_table(
+        self, written: str | Sequence[str], reading: Reading, file_column: str | None = None
+    ) -> Loaded:
+        """Read and type a file, or all that some paths or patterns name, once for the run."""
+        host, paths = self._host, [written] if isinstance(written, str) else list(written)
+        self.effects.unrepeatable = f'it reads "{paths[0]}" while running'
+        wanted = repr(([(self.base / path).resolve() for path in paths], reading, file_column))
+        for (_, how), loaded in host.files.items():
+            if how == wanted:
+                return loaded
+        if host.away:
+            raise NeedsMainProcess
+        files = find_files(self.base, paths)
+        loaded = read_files(files, reading, self.registry.readers(), file_column)
+        for file in files:
+            digest = file_digest(file.path) if host.digests else None
+            host.files[file.path.resolve(), wanted] = replace(loaded, digest=digest)
+        return loaded
 
     def files_read(self) -> set[Path]:
         """The data files of the run, which a block must not write over."""

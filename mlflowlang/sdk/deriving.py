@@ -9,7 +9,8 @@ import polars as pl
 
 from mlflowlang.diagnostics import Problem, located
 from mlflowlang.expressions.formula import Formula, per_item
-from mlflowlang.expressions.passes.lineage import columns_read, fields_read
+from mlflowlang.expressions.passes.columns import column_of, with_columns_computed
+from mlflowlang.expressions.passes.lineage import columns_read, fields_in_binders, fields_read
 from mlflowlang.expressions.passes.types import type_of
 from mlflowlang.expressions.values import Batch, EachRow, show
 from mlflowlang.tables import identifiers
@@ -157,7 +158,8 @@ def derived(table: Table, formulas: Mapping[str, Formula]) -> Table:
 def filtered(table: Table, condition: Formula) -> Table:
     """The rows for which a condition on `row` holds."""
     watched, condition = _Watched(table.frame, table.label), condition.given(rows=table)
-    kept = condition.holds(row_names(condition, watched), len(table))
+    rest, names = _on_rows(condition, watched)
+    kept = rest.holds(names, len(table))
     draft = Draft(table)
     reads = [*map(draft.id_of, watched.read), *draft.reads_of(condition)]
     draft.filters += (draft.selection(reads, condition.text),)
@@ -220,17 +222,22 @@ def joined(
 def aggregated(
     data: Table, table: Table, keys: Sequence[str], formulas: Mapping[str, Formula]
 ) -> Table:
-    """`table` has the `keys` of the groups of `data`, and a column for each formula on `rows`."""
+    """`table` has a column for each formula on the groups that `keys` make and order.
+
+    Its other columns are those of `data`.
+    """
     draft = Draft(data)
-    ids = {key: draft.id_of(key) for key in keys}
-    by = draft.selection([*ids.values(), *draft.filters], data.label)
+    ids = {name: draft.id_of(name) for name in table.columns if name not in formulas}
+    by = draft.selection([*map(draft.id_of, keys), *draft.filters], data.label)
+    counters = tuple(name for name in ids if name in draft.counters)
     for name, formula in formulas.items():
-        fields = fields_read(formula.term, "rows")[0]
-        names = [data.resolve(field) for field in fields if field in data]
-        own = [ids[n] for f in formula.fields_of("row") or () if (n := match_name(f, ids))]
-        reads = (*map(draft.id_of, sorted(names)), *own, *draft.reads_of(formula), by)
+        grouped = {f for local in ("rows", "before") for f in fields_read(formula.term, local)[0]}
+        grouped |= fields_in_binders(formula.term)
+        names = [data.resolve(field) for field in sorted(grouped) if field in data]
+        fields = [*sorted(fields_read(formula.term, "row")[0]), *sorted(grouped)]
+        own = [ids[n] for field in fields if (n := match_name(field, ids))]
+        reads = (*dict.fromkeys([*map(draft.id_of, names), *own]), *draft.reads_of(formula), by)
         ids[name] = draft.record(Version(name, table.kind(name), reads=reads), formula.text)
-    counters = tuple(key for key in keys if key in draft.counters)
     recipe = dataclasses.replace(draft.recipe(), columns=ids, counters=counters)
     return table.labelled(table.label, recipe)
 
@@ -262,7 +269,14 @@ def _every_parent(version: Version) -> list[str]:
     return [*version.inputs.values(), *version.reads, *filter(None, [version.replaces])]
 
 
-def _evaluate(draft: Draft, formula: Formula) -> tuple[Array, list[str]]:
+def _on_rows(formula: Formula, table: Table) -> tuple[Formula, dict[str, Any]]:
+    """What is left of it once its text and date functions are computed, and the names for that."""
+    names = row_names(formula, table)
+    term, computed = with_columns_computed(formula.bound(names), table)
+    return Formula(term, {}) if computed else formula, names | computed
+
+
+def _evaluate(draft: Draft, formula: Formula) -> tuple[Array | pl.Series, list[str]]:
     """Its values, and the columns that it takes from the row."""
     fields = formula.fields_of("row")
     names = [draft.find(field) for field in sorted(fields or ())]
@@ -271,9 +285,12 @@ def _evaluate(draft: Draft, formula: Formula) -> tuple[Array, list[str]]:
         draft.columns[n] for n in (draft.columns if needs_all else dict.fromkeys(names)) if n
     ]
     table = _Watched(frame_of(columns, len(draft.table)), draft.table.label)
-    value = formula.value(row_names(formula, table), len(table))
-    _refuse_whole_column(formula, value, len(table))
-    values = per_item(value, len(table))
+    values: Array | pl.Series | None = column_of(formula.bound(row_names(formula, table)), table)
+    if values is None:
+        rest, given = _on_rows(formula, table)
+        value = rest.value(given, len(table))
+        _refuse_whole_column(formula, value, len(table))
+        values = per_item(value, len(table))
     named = map(draft.find, sorted(fields_read(formula.term, "row")[0]))
     return values, list(dict.fromkeys(filter(None, [*named, *table.read])))
 
@@ -295,9 +312,9 @@ class _Watched(Table):
         super().__init__(frame, label)
         self.read: dict[str, None] = {}
 
-    def values(self, name: str) -> Array:
+    def series(self, name: str) -> pl.Series:
         self.read[self.resolve(name)] = None
-        return super().values(name)
+        return super().series(name)
 
 
 class _Witnesses:

@@ -72,12 +72,14 @@ class Registry:
         read: Callable[[Path, Reading], RawTable],
         suffixes: Sequence[str] = (),
         options: type[Options] | None = None,
+        reads_all: bool = True,
     ) -> None:
         """`read` takes the path of a file with one of the suffixes (by default `.<name>`).
 
         `options` checks a dataset's `options { }`, which `read` finds in `reading.options`.
+        Unless it `reads_all` of a file, one that is larger than the memory limit is not refused.
         """
-        reader = Reader(read, tuple(suffixes or [f".{name}"]), options)
+        reader = Reader(read, tuple(suffixes or [f".{name}"]), options, reads_all)
         for suffix in reader.suffixes:
             self.add(READER, suffix.lower(), reader)
 

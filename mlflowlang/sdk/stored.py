@@ -145,6 +145,8 @@ class _Encoder:
         match value:
             case float():
                 return "float", str(value)
+            case bytes():
+                return "bytes", np.frombuffer(value, np.uint8)
             case tuple():
                 return "tuple", list(value)
             case Mapping():
@@ -251,6 +253,8 @@ class _Decoder:
         match tag:
             case "float" | "tuple" | "pairs":
                 return {"float": float, "tuple": tuple, "pairs": dict}[tag](content)
+            case "bytes":
+                return content.tobytes()
             case "date" | "datetime":
                 return getattr(datetime, tag).fromisoformat(content)
             case "objects":

@@ -141,5 +141,14 @@ class Network(NamedTuple):
     """From, to and weight."""
 
 
-Figure = Curves | Points | Bars | Wheel | Heatmap | Patterns | Diagram | Network
+class Picture(NamedTuple):
+    """A finished drawing. It is shown as an image, so nothing in it can run or load."""
+
+    title: str
+    svg: str
+    description: str = ""
+    """For those who cannot see it."""
+
+
+Figure = Curves | Points | Bars | Wheel | Heatmap | Patterns | Diagram | Network | Picture
 """What a block's `figures` yields."""

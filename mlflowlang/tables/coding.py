@@ -42,15 +42,28 @@ def factorise(series: pl.Series) -> tuple[Array, pl.Series]:
             return _recoded(codes, pl.concat([distinct, series.gather(rare)]))
         if _distinct_share(series) > 0.3:
             return _ranked(series)
-    elif series.dtype == pl.Int64 and len(series) >= MANY_ROWS and not series.has_nulls():
-        numbers = series.to_numpy()
+    elif (
+        series.dtype in (pl.Int64, pl.Date) and len(series) >= MANY_ROWS and not series.has_nulls()
+    ):
+        numbers = series.to_physical().cast(pl.Int64).to_numpy()
         low, high = int(numbers.min()), int(numbers.max())
         if high - low < 4 * len(numbers):
             offsets, seen = numbers - low, np.zeros(high - low + 1, bool)
             seen[offsets] = True
             ranks = np.cumsum(seen, dtype=np.int32) - 1
-            return ranks.take(offsets), pl.Series(series.name, np.flatnonzero(seen) + low)
+            distinct = pl.Series(series.name, np.flatnonzero(seen) + low).cast(series.dtype)
+            return (offsets.astype(np.int32) if seen.all() else ranks.take(offsets)), distinct
     return _factorised(series)
+
+
+def stable_order(numbers: Array) -> Array:
+    """The positions that sort whole numbers from 0 to 2 ^ 31, with ties in their own order."""
+    # With the position in the low bits, NumPy's quickest sort is a stable one.
+    order = np.left_shift(numbers, 32, dtype=np.int64)
+    order |= np.arange(len(order), dtype=np.uint32)
+    order.sort()
+    order &= 0xFFFFFFFF
+    return order
 
 
 def encode(series: pl.Series, distinct: pl.Series, unseen: int) -> Array:

@@ -60,12 +60,15 @@ class RawTable:
     """Which of `1.234` and `1,234` is read as in English, if nothing else in the file tells."""
     has_decimal_point: bool = False
     """Whether the reader itself turned text such as 0.5 into numbers."""
+    files: Sequence[tuple[int, str]] = ()
+    """If it was read from several: the position of each file's first row, and its name."""
 
     def row_number(self, position: int) -> int:
         return position + 1 if self.row_numbers is None else int(self.row_numbers[position])
 
     def place(self, position: int, column: str) -> str:
-        return f'row {self.row_number(position)}, column "{column}"'
+        file = [f"{name}: " for start, name in self.files if start <= position][-1:]
+        return f'{"".join(file)}row {self.row_number(position)}, column "{column}"'
 
 
 @dataclass(frozen=True)
@@ -74,3 +77,5 @@ class Reader:
     suffixes: tuple[str, ...]
     options: Any = None
     """The pydantic model of the options that it alone has."""
+    reads_all: bool = True
+    """False if it takes only a part of a file, which may then be larger than memory."""

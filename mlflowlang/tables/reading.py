@@ -1,7 +1,8 @@
 """The one path from a file, or from Python data, to a typed table."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,13 @@ from pydantic import ValidationError
 from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.limits import reserve, size_text
 from mlflowlang.tables.column_types import typed_table
+from mlflowlang.tables.files import GROWTH, PACKED, DataFile, find_files, unpacked
 from mlflowlang.tables.frames import categorical_columns, columns_of
+from mlflowlang.tables.many_files import read_together, with_origin
 from mlflowlang.tables.options import RawTable, Reader, Reading
 from mlflowlang.tables.questions import asking_once
 from mlflowlang.tables.table import Table
 
-_GROWTH = 3
-"""The least memory that reading takes, over the file's size. Readers reserve any more."""
 _NO_FRAME = pl.DataFrame()
 
 
@@ -30,44 +31,90 @@ class Loaded:
     """The SHA-256 of the file, if one was asked for."""
 
 
-def read_file(
-    path: Path, reading: Reading, readers: Mapping[str, Reader], *, digest: bool = False
-) -> Loaded:
+def read_file(path: Path, reading: Reading, readers: Mapping[str, Reader]) -> Loaded:
     """`readers` are by file suffix."""
+    return read_files(find_files(Path(), [str(path)]), reading, readers)
+
+
+def read_files(
+    files: Sequence[DataFile],
+    reading: Reading,
+    readers: Mapping[str, Reader],
+    file_column: str | None = None,
+) -> Loaded:
+    """The rows of all the files, typed together. `file_column` is to hold each row's file."""
+    with ExitStack() as stack:
+        opened = [_opened(file, readers, stack) for file in files]
+        size = sum(path.stat().st_size for path, reader in opened if reader.reads_all)
+        what = f'"{files[0].name}"' if len(files) == 1 else f"{len(files):,} files"
+        reserve(GROWTH * size, f"reading {what} ({size_text(size)})")
+
+        def read_one(at: int, reading: Reading) -> RawTable:
+            (path, reader), file = opened[at], files[at]
+            with _naming(file.name if files[1:] else None):
+                options = _own_options(reader, reading.options, file.path)
+                raw = reader.read(path, replace(reading, options=options))
+                return with_origin(raw, file, file_column)
+
+        def read(reading: Reading) -> RawTable:
+            return read_together(files, read_one, reading) if files[1:] else read_one(0, reading)
+
+        kept = _own_options(opened[0][1], reading.options, files[0].path)
+        with _naming(None if files[1:] else files[0].name):
+            return typed(read, replace(reading, options=kept))
+
+
+def typed(read: Callable[[Reading], RawTable], reading: Reading) -> Loaded:
+    """What `read` gives, with each column's type, or one problem that lists every question."""
+    notes: list[str] = []
+
+    def table(reading: Reading) -> Table:
+        raw = read(reading)
+        made = typed_table(columns_of(raw.frame), reading, raw)
+        notes[:] = raw.notes
+        return made
+
+    return Loaded(asking_once(table, reading), notes)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _opened(file: DataFile, readers: Mapping[str, Reader], stack: ExitStack) -> tuple[Path, Reader]:
+    """The file itself or the one inside it, and its reader."""
+    path = file.path
     try:
-        size = path.stat().st_size
-        reader = readers.get(path.suffix.lower())
-        if path.is_dir():
-            raise Problem(f'"{path.name}" is a folder, not a file')
-        if reader is None:
-            hint = f"the known kinds are {', '.join(sorted(readers))}"
-            raise Problem(f'no reader knows files like "{path.name}"', hint)
-        reserve(_GROWTH * size, f'reading "{path.name}" ({size_text(size)})')
-        with path.open("rb") as file:
-            fingerprint = hashlib.file_digest(file, "sha256").hexdigest() if digest else None
+        path.open("rb").close()
     except FileNotFoundError:
-        beside = [other.name for other in path.parent.glob("*") if other.suffix in readers]
+        known = {*readers, *PACKED}
+        beside = [other.name for other in path.parent.glob("*") if other.suffix in known]
         hint = suggest(path.name, sorted(beside), '"') or f"looked in {path.parent.resolve()}"
         raise Problem(f'there is no file "{path.name}"', hint) from None
     except OSError as error:
         raise Problem(f'cannot read "{path.name}": {error.strerror}') from error
-    if not size:
-        raise Problem(f"{path.name}: the file is empty")
-    notes: list[str] = []
-    reading = replace(reading, options=_own_options(reader, reading.options, path))
+    if path.suffix.lower() in PACKED and path.suffix.lower() not in readers:
+        with _naming(file.name):
+            path = stack.enter_context(unpacked(path, readers))
+    if (reader := readers.get(path.suffix.lower())) is None:
+        hint = f"the known kinds are {', '.join(sorted(readers))}"
+        raise Problem(f'no reader knows files like "{path.name}"', hint)
+    if not path.stat().st_size:
+        raise Problem(f"{file.name}: the file is empty")
+    return path, reader
 
-    def read(reading: Reading) -> Table:
-        raw = reader.read(path, reading)
-        table = typed_table(columns_of(raw.frame), reading, raw)
-        notes[:] = raw.notes
-        return table
 
+@contextmanager
+def _naming(file: str | None) -> Iterator[None]:
+    prefix = f"{file}: " if file else ""
     try:
-        return Loaded(asking_once(read, reading), notes, fingerprint)
+        yield
     except UnicodeDecodeError as error:  # From a plugin's reader.
-        raise Problem(f"{path.name}: this is not text in {error.encoding}") from None
+        raise Problem(f"{prefix}this is not text in {error.encoding}") from None
     except Problem as problem:
-        problem.message = f"{path.name}: {problem.message}"
+        for each in (problem, *getattr(problem, "others", ())):
+            each.message = prefix + each.message
         raise
 
 

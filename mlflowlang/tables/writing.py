@@ -17,14 +17,16 @@ def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
     pl.DataFrame(cells).write_csv(file)
 
 
+def lists_as_json(column: pl.Series) -> pl.Series:
+    if not column.dtype.is_nested():
+        return column
+    lists = column.to_list()
+    texts = [None if x is None else json.dumps(x, ensure_ascii=False, default=str) for x in lists]
+    return pl.Series(texts, dtype=pl.String)
+
+
 def _cells(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested():
-        lists = column.to_list()
-        texts = [
-            None if x is None else json.dumps(x, ensure_ascii=False, default=str) for x in lists
-        ]
-        return pl.Series(texts, dtype=pl.String)
-    return _defused(column) if column.dtype == pl.String else column
+    return _defused(column) if column.dtype == pl.String else lists_as_json(column)
 
 
 def _defused(text: pl.Series) -> pl.Series:

@@ -12,13 +12,16 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlw_data.cells import is_quoted_text
-from mlw_data.keys import key_columns
+from mlw_data.keys import group_numbers, key_columns, named_columns
+from mlw_data.queries import Bound, Query
+from mlw_data.servers import read_server
 
 
 class Dataset(mlw.Block):
-    """A table from a file, from the workflow itself or from another table.
+    """A table from files, from a database, from the workflow itself or from another table.
 
-    After reading come `derive`, `where`, `sort_by`, `limit` and `drop`, in that order.
+    After reading come `derive`, `where`, `sort_by`, `limit`, `drop`, `select`, `rename` and
+    `unique_by`, in that order.
     """
 
     is_table = True
@@ -27,14 +30,28 @@ class Dataset(mlw.Block):
     formula_names = ("row",)
     fallback_names = ("rows", "row_number")
 
-    path: str | None = Field(None, description="A file, relative to the workflow.")
+    path: str | list[str] | None = Field(
+        None,
+        min_length=1,
+        description='A file, relative to the workflow; a pattern such as "sales/*.csv"; a folder '
+        "of Parquet files; or a list of these.",
+    )
+    file_column: str | None = Field(None, description="A new column for each row's file name.")
+    database: str | None = Field(
+        None, description='A server. For "shop", the variable MLW_DATABASE_SHOP holds its URL.'
+    )
+    table: str | None = Field(None, description="A table of a SQLite file or of a `database`.")
+    query: str | None = Field(None, description="Or a `select` on it, with `:name` for a value.")
+    bind: dict[str, Bound] = Field({}, description="The values for `query`, which are never SQL.")
     names: list[str] | dict[str, list[Any]] | None = Field(
         None, alias="columns", description="The names for `rows`, or a record of whole columns."
     )
     rows: list[list[Any]] | list[dict[str, Any]] | None = Field(
         None, description="For each row, a record, or a list of values for `columns`."
     )
-    source: mlw.Table | None = Field(None, alias="from", description="Another table.")
+    source: mlw.Table | list[mlw.Table] | None = Field(
+        None, alias="from", description="Another table, or a list of them to stack."
+    )
     derive: dict[str, mlw.Formula] = Field(
         {},
         description="New columns, as formulas on `row` and `rows`. Each sees earlier ones.",
@@ -46,6 +63,9 @@ class Dataset(mlw.Block):
     )
     limit: int | None = Field(None, ge=0, description="Keep this many rows, from the first.")
     drop: list[str] = Field([], description="Columns to remove.")
+    select: str | list[str] = Field([], description="Keep only these columns, in this order.")
+    rename: dict[str, str] = Field({}, description='New names, as in `{ old = "new" }`.')
+    unique_by: str | list[str] = Field([], description="Keep the first row of each key.")
     already_derived: list[str] = Field(
         [], description="Columns that a model is to use as they are, without its formulas for them."
     )
@@ -79,6 +99,7 @@ class Dataset(mlw.Block):
 
     def check(self, checker: mlw.Checker) -> None:
         sources = {"path": self.path, "columns": self.names, "from": self.source}
+        sources["database"] = self.database
         given = [key for key, value in sources.items() if value is not None]
         if len(given) > 1:
             checker.error(
@@ -97,6 +118,9 @@ class Dataset(mlw.Block):
                 if len(row) != len(self.names):
                     has, needs = mlw.text.counted(len(row), "value"), len(self.names)
                     checker.error(f"this row has {has}, not {needs}", at=("rows", number))
+        if self.source == []:
+            checker.error("`from` needs at least one table", at="from")
+        self._check_query(checker)
         self._check_reading(checker)
 
     @property
@@ -105,6 +129,19 @@ class Dataset(mlw.Block):
         records = [row for row in self.rows or [] if isinstance(row, dict)]
         names = dict.fromkeys(name for record in records for name in record)
         return {name: [record.get(name) for record in records] for name in names} or None
+
+    def _check_query(self, checker: mlw.Checker) -> None:
+        if self.table and self.query:
+            checker.error("give either `table` or `query`, not both", at="query")
+        elif self.database and not (self.table or self.query):
+            checker.error("`database` needs `table` or `query`", at="database")
+        elif (self.table or self.query) and not (self.path or self.database):
+            option = "table" if self.table else "query"
+            checker.error(f"`{option}` needs `path` or `database`", at=option)
+        if self.bind and not self.query:
+            checker.error("`bind` needs `query`", at="bind")
+        if self.file_column is not None and not self.path:
+            checker.error("`file_column` needs `path`", at="file_column")
 
     def _check_reading(self, checker: mlw.Checker) -> None:
         if self.separator is not None and not re.fullmatch(r"[\t !#-~]", self.separator):
@@ -130,11 +167,17 @@ class Dataset(mlw.Block):
             table = self._sorted(table)
         if self.limit is not None and self.limit < len(table):
             table = table.take(range(self.limit))
-        dropped = []
-        for number, name in enumerate(self.drop):
-            with mlw.located("drop", number):
-                dropped.append(table.resolve(name))
-        return mlw.Result(table=table.without(dropped) if dropped else table)
+        if self.drop:
+            table = table.without(named_columns(table, self.drop, "drop"))
+        if self.select:
+            names = dict.fromkeys(named_columns(table, self.select, "select"))
+            table = mlw.data.selected(table, list(names))
+        if self.rename:
+            table = mlw.data.renamed(table, self.rename)
+        if keys := key_columns(table, self.unique_by, "unique_by"):
+            is_first = pl.Series(group_numbers(table, keys)).is_first_distinct()
+            table = mlw.data.chosen(table, is_first.to_numpy(), keys)
+        return mlw.Result(table=table)
 
     def _traced(self, table: mlw.Table, context: mlw.Context) -> mlw.Table:
         """The table that was read, with its label and what is known of where it came from."""
@@ -142,8 +185,12 @@ class Dataset(mlw.Block):
             table = mlw.data.sourced(table, context.label)
             return mlw.data.with_frame_lineage(table, supplied)
         if self.path is not None:
-            table = mlw.data.sourced(table, context.label, (normpath(self.path), self.sheet))
-            return mlw.data.with_file_lineage(table, context.base / self.path)
+            paths = [self.path] if isinstance(self.path, str) else self.path
+            file = (*map(normpath, paths), self.sheet, *self._query().items())
+            table = mlw.data.sourced(table, context.label, file)
+            return (
+                table if paths[1:] else mlw.data.with_file_lineage(table, context.base / paths[0])
+            )
         if self.source is None:
             return mlw.data.sourced(table, context.label)
         return table.labelled(context.label)
@@ -153,16 +200,15 @@ class Dataset(mlw.Block):
         reading = mlw.Reading(**{key: value for key, value in self if key in options})
         if (supplied := context.supplied_rows()) is not None:
             return mlw.data.read_rows(supplied, reading)
-        if self.path is not None:
-            with mlw.located("path"):
-                loaded = context.read_table(self.path, reading)
-            for note in loaded.notes:
-                context.note(note)
-            return loaded.table
+        if self.path is not None or self.database is not None:
+            return self._load(context, reading)
         if self.source is not None:
-            if not (self.types or self.missing or self.fold_case):
-                return self.source
-            return _retyped(self.source, reading)
+            tables = self.source if isinstance(self.source, list) else [self.source]
+            if self.types or self.missing:
+                tables = [_retyped(table, reading) for table in tables]
+            with mlw.located("from"):
+                table = mlw.data.stacked(tables) if tables[1:] else tables[0]
+            return _retyped(table, reading) if self.fold_case else table
         if (columns := self._records or self.names) is None:
             raise mlw.Problem(f"{context.label} has no rows", "give it `path`, `columns` or `from`")
         if isinstance(columns, list):
@@ -171,6 +217,30 @@ class Dataset(mlw.Block):
         quoted = [name for name, cells in columns.items() if is_quoted_text(cells)]
         with mlw.located("columns"):
             return mlw.data.read_rows(columns, reading, quoted)
+
+    def _query(self) -> dict[str, Any]:
+        return {key: value for key, value in self if key in Query.model_fields and value}
+
+    def _load(self, context: mlw.Context, reading: mlw.Reading) -> mlw.Table:
+        asked = self._query()
+        if self.path is not None:
+            with mlw.located("path"):
+                given = dataclasses.replace(reading, options={**reading.options, **asked})
+                loaded = context.read_table(self.path, given, self.file_column)
+        else:
+            assert self.database is not None
+            context.path(self.database)  # Only the run's own process reads, and each run anew.
+            with mlw.located("database"):
+                raw = read_server(self.database, Query(**asked), reading)
+                loaded = mlw.data.typed(lambda _: dataclasses.replace(raw, notes=[]), reading)
+        for note in loaded.notes:
+            context.note(note)
+        table, kept = loaded.table, loaded.table.recipe.reading
+        if kept is None or kept.options.keys() != Query.model_fields.keys():
+            return table
+        # A saved model reads other files, to which the query would not apply.
+        recipe = dataclasses.replace(table.recipe, reading=dataclasses.replace(kept, options={}))
+        return table.labelled(table.label, recipe)
 
     def _sorted(self, table: mlw.Table) -> mlw.Table:
         keys = key_columns(table, self.sort_by, "sort_by")
@@ -190,7 +260,8 @@ class Dataset(mlw.Block):
         return table.take(columns.select(order).to_series().to_numpy())
 
     def writes_table(self) -> bool:
-        changes = self.derive or self.where or self.sort_by or self.drop
+        rows = self.where or self.sort_by or self.unique_by
+        changes = rows or self.derive or self.drop or self.select or self.rename
         return bool(changes) or self.source is not None or self.limit is not None
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:

@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import Field
 
 import mlflowlang as mlw
-from mlw_data.keys import key_columns
+from mlw_data.keys import group_numbers, key_columns
 
 
 class Group(mlw.Block):
@@ -28,7 +28,7 @@ class Group(mlw.Block):
 
     def run(self, context: mlw.Context) -> mlw.Result:
         keys = key_columns(self.data, self.by, "by")
-        batches = _batches(_group_numbers(self.data, keys))
+        batches = _batches(group_numbers(self.data, keys))
         places = np.empty(sum(len(groups) for groups, _ in batches), np.int64)
         firsts, start = places.copy(), 0
         for groups, members in batches:
@@ -64,17 +64,6 @@ def _column(name: str, parts: list[mlw.Array]) -> pl.Series:
     return values.cast(pl.Float64) if values.dtype == pl.Null else values
 
 
-def _group_numbers(table: mlw.Table, keys: list[str]) -> mlw.Array:
-    """Each row's group, counted from 0 in the order of the keys."""
-    codes, distinct = table.codes(keys[-1])
-    if table.series(keys[-1]).has_nulls():
-        codes = np.where(codes == mlw.MISSING, len(distinct), codes)
-    if len(keys) == 1:
-        return codes
-    pairs = _group_numbers(table, keys[:-1]).astype(np.int64) * (len(distinct) + 1) + codes
-    return mlw.Table({"pair": pairs}).codes("pair")[0]
-
-
 def _batches(numbers: mlw.Array) -> list[tuple[mlw.Array, mlw.Array]]:
     """Groups of one size, with a matrix of their rows, so that a formula does them all at once.
 
@@ -83,12 +72,8 @@ def _batches(numbers: mlw.Array) -> list[tuple[mlw.Array, mlw.Array]]:
     sizes = np.bincount(numbers)
     by_size = np.argsort(sizes, kind="stable")
     ranks = np.empty_like(by_size)
-    ranks[by_size] = np.arange(len(sizes)) << 32
-    # With the row in the low bits, NumPy's quickest sort is a stable one.
-    order = ranks.take(numbers)
-    order |= np.arange(len(order), dtype=np.uint32)
-    order.sort()
-    order &= 0xFFFFFFFF
+    ranks[by_size] = np.arange(len(sizes))
+    order = mlw.data.stable_order(ranks.take(numbers))
     edges = np.flatnonzero(np.diff(sizes[by_size])) + 1
     rows = np.split(order, sizes[by_size].cumsum()[edges - 1])
     same_size = zip(np.split(by_size, edges), rows, strict=True)

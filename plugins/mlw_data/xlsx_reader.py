@@ -1,8 +1,9 @@
-"""Excel workbooks."""
+"""Workbooks of Excel and OpenDocument."""
 
 import re
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,22 +24,31 @@ _FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]+)(\d+)["'][^>]*+(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"""t=["']s["'][^>]*+>\s*<(?:\w+:)?v>(\d+)""")
 _FORMULA = re.compile(rb'<c r="(\w+)"([^>]*+)><f(?:[^>]*/>|[^>]*+>[^<]*+</f>)(?:<v>([^<]*+))?')
 _BYTES_PER_CELL = 100
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+Corners = tuple[tuple[int, int], tuple[int, int]]
 
 
 def read_xlsx(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        parts = _inspected(path)
+        parts = _inspected(path) if zipfile.is_zipfile(path) else {}
         with path.open("rb") as file:
-            sheet, others = _sheet(CalamineWorkbook.from_filelike(file), reading.sheet)
+            book, is_open_document = CalamineWorkbook.from_filelike(file), "content.xml" in parts
+            sheet, others = _sheet(book, reading.sheet, not is_open_document)
+        height, width = (last + 1 for last in sheet.end or (0, 0))
+        mlw.reserve(_BYTES_PER_CELL * height * width, f"{height:,} rows of {width:,} cells")
         rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True, empty_as_none=True)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         hint = "it may be damaged, protected by a password, or of another kind; save it as .xlsx"
         raise mlw.Problem("this is not an Excel workbook that can be read", hint) from error
     try:
-        _check_formulas(parts, sheet.name)
-        raw = _table(sheet, rows, reading)
+        if "xl/workbook.xml" in parts:
+            _check_formulas(parts, sheet.name)
+        if is_open_document:
+            raw = _table(rows, _merged_in_ods(parts["content.xml"], sheet.name), reading)
+        else:
+            raw = _table(rows, sheet.merged_cell_ranges or (), reading)
     except mlw.Problem as problem:
         problem.__notes__ = others
         raise
@@ -46,14 +56,14 @@ def read_xlsx(path: Path, reading: mlw.Reading) -> mlw.RawTable:
     return raw
 
 
-def _table(sheet: "CalamineSheet", rows: list[list[Any]], reading: mlw.Reading) -> mlw.RawTable:
+def _table(rows: list[list[Any]], merged: Iterable[Corners], reading: mlw.Reading) -> mlw.RawTable:
     seen = rows[: rows_to_see(reading)]
     top = [
         ["" if c is None else mlw.data.cell_text(c) for c in _without_errors(row)] for row in seen
     ]
     number, header, skipped = find_header(top, reading)
     # A cell that is merged downwards shows its value beside each of those rows.
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, _) in merged:
         if number <= first < len(rows) and column < len(rows[first]):
             for row in rows[first + 1 : last + 1]:
                 row[column] = rows[first][column]
@@ -74,7 +84,7 @@ def _inspected(path: Path) -> dict[str, bytes]:
     shared = re.split(rb"</(?:\w+:)?si>", parts.get("xl/sharedstrings.xml", b""))
     sizes = np.array([len(text) for text in shared])
     for name, xml in parts.items():
-        if "worksheets/" not in name or not (cells := _FILLED_CELL.findall(xml)):
+        if not re.search(r"worksheets/.*xml$", name) or not (cells := _FILLED_CELL.findall(xml)):
             continue
         letters = max({letters for letters, _ in cells}, key=lambda found: (len(found), found))
         width = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1][:9]))
@@ -83,6 +93,19 @@ def _inspected(path: Path) -> dict[str, bytes]:
         what = f"a sheet of {height:,.0f} rows and {width:,} columns"
         mlw.reserve(_BYTES_PER_CELL * width * height + 3 * float(text), what)
     return parts
+
+
+def _merged_in_ods(xml: bytes, sheet: str) -> Iterator[Corners]:
+    """calamine does not tell these for OpenDocument."""
+    tables = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"rows-spanned" in xml else ()
+    own, top = [table for table in tables if table.get(f"{_ODS}name") == sheet], 0
+    for row in own[0].iter(f"{_ODS}table-row") if own else ():
+        left = 0
+        for cell in row:
+            if (height := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1:
+                yield (top, left), (top + height - 1, left)
+            left += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+        top += int(row.get(f"{_ODS}number-rows-repeated", 1))
 
 
 def _check_formulas(parts: dict[str, bytes], sheet: str) -> None:
@@ -106,10 +129,12 @@ def _check_formulas(parts: dict[str, bytes], sheet: str) -> None:
         )
 
 
-def _sheet(book: "CalamineWorkbook", wanted: str | int | None) -> tuple["CalamineSheet", list[str]]:
+def _sheet(
+    book: "CalamineWorkbook", wanted: str | int | None, with_merged: bool
+) -> tuple["CalamineSheet", list[str]]:
     from python_calamine import SheetVisibleEnum
 
-    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=True)
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=with_merged)
     if wanted is not None:
         keys = {name.casefold(): name for name in names}
         keys = {str(number): name for number, name in enumerate(names, 1)} | keys

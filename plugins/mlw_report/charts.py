@@ -1,5 +1,6 @@
 """Figures that are mostly users' words, laid out by the browser so that they wrap."""
 
+import base64
 from typing import Any
 
 import numpy as np
@@ -101,9 +102,15 @@ def shaded_table(figure: mlw.Heatmap) -> Drawing:
     return Drawing("matrix", figure.title, parts, wide=len(columns) > 9)
 
 
+def picture(figure: mlw.Picture) -> Drawing:
+    content = base64.b64encode(figure.svg.encode(errors="replace")).decode()
+    parts = {"content": content, "description": label(figure.description)}
+    return Drawing("picture", figure.title, parts, wide=True)
+
+
 def patterns(figure: mlw.Patterns) -> Drawing:
     rows = [
-        (label(name), [_pattern(picture) for picture in pictures[:_MOST_PATTERNS]])
+        (label(name), [_pattern(each) for each in pictures[:_MOST_PATTERNS]])
         for name, pictures in figure.rows.items()
     ]
     longest = max(map(len, figure.rows.values()), default=0)
@@ -111,8 +118,8 @@ def patterns(figure: mlw.Patterns) -> Drawing:
     return Drawing("patterns", figure.title, {"rows": rows}, note=note, wide=longest > 5)
 
 
-def _pattern(picture: mlw.Array) -> dict[str, Any]:
-    cells = np.atleast_2d(np.asarray(picture, float))
+def _pattern(pattern: mlw.Array) -> dict[str, Any]:
+    cells = np.atleast_2d(np.asarray(pattern, float))
     step = -(-max(cells.shape) // _LARGEST_PATTERN)
     cells = cells[::step, ::step]
     paths = {"on": _squares(cells > 0), "unknown": _squares(np.isnan(cells))}

@@ -78,6 +78,8 @@ def _drawing(figure: mlw.Figure) -> Drawing:
             return charts.wheel(figure)
         case mlw.Patterns():
             return charts.patterns(figure)
+        case mlw.Picture():
+            return charts.picture(figure)
         case mlw.Diagram():
             return trees.tree(figure)
         case mlw.Network():

@@ -6,7 +6,8 @@ page, where they wrap, in any script, and a `$` is not mathematics.
 
 import io
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
@@ -60,7 +61,7 @@ def curves(figure: mlw.Curves) -> Drawing:
             y = np.asarray(figure.series[name], float)
             if len(y) != len(x):
                 raise ValueError(f"{name} has {len(y)} values, but x has {len(x)}")
-            kept = _extremes(y)
+            kept = extremes(y)
             style = "--" if name in figure.dashed else ".-" if len(x) <= 15 else "-"
             axes.plot(x[kept], y[kept], style, color=colours[name], linewidth=1.6)
             if figure.log_y and (y > 0).any():
@@ -134,7 +135,7 @@ def _dots(axes: Axes, x: mlw.Array, y: mlw.Array, colours: Any) -> None:
     axes.scatter(x, y, size, colours, edgecolors="white", linewidths=size / 60, rasterized=many)
 
 
-def _extremes(y: mlw.Array) -> mlw.Array:
+def extremes(y: mlw.Array) -> mlw.Array:
     """The positions to draw: each stretch's lowest and highest, so that no spike is lost."""
     if len(y) <= 2 * _CURVE_BUCKETS:
         return np.arange(len(y))
@@ -144,19 +145,29 @@ def _extremes(y: mlw.Array) -> mlw.Array:
     return np.unique(kept)
 
 
+@contextmanager
+def styled(settings: Mapping[str, Any]) -> Iterator[None]:
+    with _settings_lock, mpl.rc_context(_SETTINGS | settings):
+        yield
+
+
+def svg_of(canvas: Figure, **options: Any) -> str:
+    file = io.StringIO()
+    canvas.savefig(file, format="svg", dpi=170, metadata={"Date": None}, **options)
+    return file.getvalue()
+
+
 def _plot(
     figure: mlw.Curves | mlw.Points | mlw.Heatmap,
     draw: Callable[[Axes], None],
     legend: dict[str, str],
     note: str,
 ) -> Drawing:
-    file = io.StringIO()
-    with _settings_lock, mpl.rc_context(_SETTINGS):
+    with styled({}):
         canvas = Figure(figsize=(4.6, 2.9))
         canvas.subplots_adjust(left=0.14, right=0.955, bottom=0.14, top=0.935)
         draw(canvas.add_subplot())
-        canvas.savefig(file, format="svg", dpi=170, transparent=True, metadata={"Date": None})
-    svg = file.getvalue()
+        svg = svg_of(canvas, transparent=True)
     # Its style sheet would apply to the whole page, and its metadata is of no use inside one.
     body = svg[svg.index("<svg") : svg.index("<metadata>")] + svg[svg.index('<g id="figure_1">') :]
     parts = {"svg": Markup(body), "x": label(figure.x_label), "y": label(figure.y_label)}

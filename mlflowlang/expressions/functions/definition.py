@@ -80,7 +80,7 @@ class Function:
             converted.append(
                 whole_number(argument, f"`{name}`") if is_setting else values.lift(argument)
             )
-        count = next((i for i, name in enumerate(names) if not name.startswith("*")), len(names))
+        count = max((i for i, name in enumerate(names, 1) if name.startswith("*")), default=0)
         try:
             result = self.call(
                 *converted[:count], **dict(zip(names[count:], converted[count:], strict=True))

@@ -8,6 +8,7 @@ from mlflowlang.expressions.conversion import to_python
 from mlflowlang.expressions.passes.folding import value_of
 from mlflowlang.expressions.terms import (
     Apply,
+    Binder,
     Constant,
     Construct,
     Field,
@@ -31,6 +32,13 @@ def fields_read(term: Term, name: str) -> tuple[set[str], bool]:
             owner = _whole(part.args[0])
             fields += [key] * (isinstance(owner, Local | Global) and owner.name == name)
     return set(fields), len(fields) == uses
+
+
+def fields_in_binders(term: Term) -> set[str]:
+    """The fields that it may read under another name, as `x` in `sum(r.x for r in rows)`."""
+    inner = [part for binder in term.walk() if isinstance(binder, Binder) for part in binder.walk()]
+    keys = [(_key(part), part) for part in inner]
+    return {key for key, part in keys if key is not None and part.args[0].free}
 
 
 def columns_read(term: Term) -> Iterator[tuple[Table, list[str]]]:
