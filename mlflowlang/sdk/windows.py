@@ -12,10 +12,9 @@ from typing import NoReturn
 import numpy as np
 
 from mlflowlang.diagnostics import Problem, Unavailable
-from mlflowlang.expressions import operators, values as v
+from mlflowlang.expressions import values as v
 from mlflowlang.expressions.evaluator import Evaluator
 from mlflowlang.expressions.formula import Formula, per_item
-from mlflowlang.expressions.functions.columnwise import ON_COLUMNS
 from mlflowlang.expressions.indexing import Range
 from mlflowlang.expressions.masking import Tables
 from mlflowlang.expressions.scope import Scope, gather, in_chunks
@@ -29,8 +28,6 @@ from mlflowlang.tables.table import Table
 
 _TABLES = frozenset(["rows", "before"])
 _SUMMARIES = ("len", "sum", "mean", "min", "max", "any", "all")
-_ELEMENTWISE = {*operators.SYMBOLS, *ON_COLUMNS, "abs", "coalesce", "is_missing", "log", "sqrt"}
-_ELEMENTWISE -= {"in", "split_text"}
 _DIRECTIONS = {"<": -1, "<=": -1, ">": 1, ">=": 1}
 
 
@@ -128,7 +125,7 @@ class Windows:
             found = owner and self._part(owner, term)
         elif operator_of(term) == "present" and (owner := self._stretches(term.args[0])):
             found = None if owner.values is None else owner.only(~v.missing(owner.values))
-        elif operator_of(term) in _ELEMENTWISE and "row" not in term.free:
+        elif isinstance(term, Apply) and term.function.elementwise and "row" not in term.free:
             found = self._elementwise(term)
         return self._lists_of_groups(term) if found is None and term.free == {"rows"} else found
 

@@ -28,8 +28,8 @@ _CAUSES = {
 def read_server(name: str, asked: Query, reading: mlw.Reading) -> mlw.RawTable:
     variable = "MLW_DATABASE_" + re.sub(r"\W", "_", name).upper()
     if not os.environ.get(variable):
-        hint = "set it to a URL such as postgresql://user:password@host/database"
-        raise mlw.Problem(f"the environment variable {variable} is not set", hint)
+        advice = "set it to a URL such as postgresql://user:password@host/database"
+        raise mlw.Problem(f"the environment variable {variable} is not set", advice)
     try:
         import sqlalchemy as sql
     except ImportError:

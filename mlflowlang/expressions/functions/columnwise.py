@@ -43,7 +43,7 @@ def of_columns(name: str, **kinds: Kind) -> Callable[[F], F]:
             return to_array(on_columns(*columns[: len(given)], **keywords)).reshape(shape)
 
         ON_COLUMNS[name] = on_columns
-        of_arrays(name)(on_arrays)
+        of_arrays(name, elementwise=True)(on_arrays)
         return call
 
     return define

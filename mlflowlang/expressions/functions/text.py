@@ -88,6 +88,7 @@ def _parts(text: pl.Series, separator: str) -> pl.Series:
     return text.str.split(separator)
 
 
+# Its results differ in length, which no array can hold, so a function of values wraps this one.
 _parts_of_arrays = BUILT_IN["split_text"].call
 
 
