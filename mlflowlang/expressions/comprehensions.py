@@ -7,12 +7,14 @@ all the items become one larger batch, and the results are cut apart again.
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import values
+from mlflowlang.expressions.functions.definition import flatten
 from mlflowlang.expressions.items import (
     Repeated,
     counted_steps,
@@ -22,9 +24,9 @@ from mlflowlang.expressions.items import (
     repeated,
 )
 from mlflowlang.expressions.masking import Tables, cut, masked
-from mlflowlang.expressions.passes.vectorising import NotElementwise, vectorised
+from mlflowlang.expressions.passes.vectorising import Axis, NotElementwise, vectorised
 from mlflowlang.expressions.scope import Compiled, Scope, in_chunks
-from mlflowlang.expressions.terms import Binder, If, Term
+from mlflowlang.expressions.terms import Binder, If, Term, operator_of
 from mlflowlang.expressions.values import UNKNOWN, Batch, EachRow, Value
 from mlflowlang.tables.columns import Array
 from mlflowlang.tables.table import Table
@@ -46,14 +48,19 @@ class ComprehensionRunner:
         self.variables = [name for name in term.names if name]
         self.generators = max(n for n, name in enumerate(term.names) if name) + 1
         """The number of clauses up to the last generator."""
+        generators = list(enumerate(term.args[: self.generators]))
+        self.needs = {name for n, arg in generators for name in arg.free.difference(term.binds(n))}
+        """The outer names on which the generators depend."""
+        self.is_grid = len(set(self.variables)) == self.generators and all(
+            arg.free.isdisjoint(term.binds(n)) for n, arg in generators
+        )
+        """Whether no generator depends on another, so that each can have an axis of its own."""
+        ranks = range(self.generators, 0, -1) if self.is_grid else repeat(1)
+        axes = dict(zip(self.variables, map(Axis, ranks), strict=False))
         self.on_lists: list[Compiled] = []
         """The later filters and the body, vectorised; empty if they cannot be."""
         with suppress(NotElementwise):
-            rest = [vectorised(arg, set(self.variables)) for arg in term.args[self.generators :]]
-            self.on_lists = list(map(compile, rest))
-        clauses = enumerate(term.args[: self.generators])
-        self.needs = {name for n, arg in clauses for name in arg.free.difference(term.binds(n))}
-        """The outer names on which the generators depend."""
+            self.on_lists = [compile(vectorised(a, axes)) for a in term.args[self.generators :]]
         self._lists: dict[str, Value] | None = None
 
     def __call__(self, scope: Scope) -> Value:
@@ -65,22 +72,21 @@ class ComprehensionRunner:
                 pass
             except Problem:
                 # Step by step shows which one fails, and skips those that a condition rules out.
-                has_conditions = any(isinstance(part, If) for part in self.term.walk())
-                if scope.size == 0 and len(self.on_lists) == 1 and not has_conditions:
+                may_skip = any(isinstance(t, If) or operator_of(t) == ":" for t in self.term.walk())
+                if scope.size == 0 and len(self.on_lists) == 1 and not may_skip:
                     raise
         return self._by_steps(scope)
 
     def _by_lists(self, scope: Scope) -> Value:
         lists = self._lists or self._whole_lists(scope)
         self._lists = None if self.needs else lists
-        first = lists[self.variables[0]]
-        length = first.array.shape[1] if isinstance(first, Batch) else len(first)
-        counted_steps(scope, length, is_loop=False)
+        sizes = [v.array.shape[1] if isinstance(v, Batch) else len(v) for v in lists.values()]
+        shape = 1 if scope.size is None else scope.size, *(sizes if self.is_grid else sizes[:1])
+        counted_steps(scope, math.prod(shape[1:]), is_loop=False)
         inner = scope._replace(names={**scope.names, **lists})
         *tests, body = found = [part(inner) for part in self.on_lists]
-        if not length or any(value is UNKNOWN for value in found) or (tests and scope.size == 0):
+        if 0 in sizes or any(value is UNKNOWN for value in found) or (tests and scope.size == 0):
             raise NotElementwise
-        shape = 1 if scope.size is None else scope.size, length
         results = _spread(values.lift(body), shape)
         if not tests:
             return values.lower(results, scope.size is not None)
@@ -90,14 +96,8 @@ class ComprehensionRunner:
 
     def _whole_lists(self, scope: Scope) -> dict[str, Value]:
         """For each variable, all the values that it takes."""
-        if self.generators == 1:
-            over = self.parts[0](scope)
-            over = over.as_table() if isinstance(over, values.BlockValue) else over
-            if isinstance(over, np.ndarray | Table) or (
-                type(over) is Batch and over.array.ndim > 1
-            ):
-                return {self.variables[0]: over}
-            raise NotElementwise
+        if self.is_grid:
+            return {name: _list(self.parts[n](scope)) for n, name in enumerate(self.variables)}
         names = {name: scope.names[name] for name in self.needs}
         if values.batch_size(names) is not None:
             raise NotElementwise
@@ -109,7 +109,8 @@ class ComprehensionRunner:
     def _by_steps(self, scope: Scope) -> Value:
         steps = self._steps(scope, len(self.parts) - 1)
         if steps is None:
-            self.parts[-1](Scope({**scope.names, **dict.fromkeys(self.variables, UNKNOWN)}))
+            unknown = dict.fromkeys(self.variables, UNKNOWN)
+            self.parts[-1](scope._replace(names={**scope.names, **unknown}))
             return UNKNOWN
         count = len(steps.owners)
         flat = self._evaluate(-1, steps.scope) if count or scope.size == 0 else Batch(steps.owners)
@@ -194,11 +195,20 @@ class ComprehensionRunner:
         raise failure
 
 
-def _spread(array: Array, shape: tuple[int, int]) -> Array:
-    if array.shape == shape:
-        return array
-    values.allot(shape)
-    return np.broadcast_to(array[:, None] if array.ndim == 1 else array, shape).copy()
+def _spread(array: Array, shape: tuple[int, ...]) -> Array:
+    """A row for each item, with an element for each step."""
+    if array.shape != shape:
+        values.allot(shape)
+        padding = (1,) * (len(shape) - array.ndim)
+        array = np.broadcast_to(array.reshape(len(array), *padding, *array.shape[1:]), shape).copy()
+    return flatten(array)
+
+
+def _list(over: Value) -> Value:
+    over = over.as_table() if isinstance(over, values.BlockValue) else over
+    if isinstance(over, np.ndarray | Table) or (type(over) is Batch and over.array.ndim > 1):
+        return over
+    raise NotElementwise
 
 
 def _whole(flat: Value) -> Value:

@@ -1,5 +1,6 @@
 """`.field` and `[index]`, with NumPy's rules applied to each item of a batch."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -263,8 +264,15 @@ def _index_lifted(array: Array, subscripts: Sequence[Value], chosen: Array | Non
     shape = np.broadcast_shapes(items.shape, *[at.shape for at in lifted])
     values.allot(shape + front.shape[len(axes) + 1 :])
     result: Array
-    if len(axes) == 1 and len(lifted[0]) == 1:
-        result = front.take(checked[0][0][0], axis=1)
+    if all(len(at) == 1 for at in lifted) and (len(axes) == 1 or front.flags.c_contiguous):
+        # The same positions for every item, which `take` gathers several times as fast.
+        sizes, rest = front.shape[1 : len(axes) + 1], front.shape[len(axes) + 1 :]
+        flat = (
+            np.ravel_multi_index([at[0] for at, _ in checked], sizes, "wrap")
+            if axes[1:]
+            else checked[0][0][0]
+        )
+        result = front.reshape(len(front), math.prod(sizes), *rest).take(flat, axis=1)
     else:
         result = front[(items, *[positions for positions, _ in checked])]
     for _, gaps in checked:

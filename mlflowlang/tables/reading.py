@@ -133,5 +133,5 @@ def _own_options(reader: Reader, given: Mapping[str, Any], path: Path) -> dict[s
 def read_rows(data: Any, reading: Reading, texts: Collection[str] = ()) -> Table:
     """A table from a frame, a dict of columns or a list of dicts. `texts` names declared text."""
     columns = columns_of(data)
-    raw = RawTable(_NO_FRAME, texts={*texts, *categorical_columns(data)})
+    raw = RawTable(_NO_FRAME, texts=sorted({*texts, *categorical_columns(data)}))
     return asking_once(lambda tried: typed_table(columns, tried, replace(raw, notes=[])), reading)

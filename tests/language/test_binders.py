@@ -11,6 +11,7 @@ PRELUDE = f"""
 let w = {WEIGHTS}
 let m = {MATRIX}
 let mix(a, b) = a - 2 * b
+let first(a, b) = a
 let upto(xs, n) = sum(xs[k] for k in range(n % 5))
 """
 
@@ -20,6 +21,8 @@ class Programs:
 
     def __init__(self, seed):
         self.random = random.Random(seed)
+        self.is_regular = seed % 3 == 0
+        """Whether lists keep one length, so that comprehensions are vectorised."""
 
     def number(self, names, depth):
         pick = self.random.choice
@@ -49,6 +52,8 @@ class Programs:
                 (f"max({a}, {b})", lambda s: max(f(s), g(s))),
                 (f"mix(b = {b}, a = {a})", lambda s: f(s) - 2 * g(s)),
                 (f"upto(x, {a})", lambda s: sum(s["x"][: f(s) % 5])),
+                (f"first({a}, {b})", f),
+                (f"sum(x[{a} % 4:{a} % 4 + 2])", lambda s: sum(s["x"][f(s) % 4 :][:2])),
                 (f"x[{a} % 5]", lambda s: s["x"][f(s) % 5]),
                 (f"w[{a} % 5 - 2]", lambda s: WEIGHTS[f(s) % 5 - 2]),
                 (f"m[{a} % 5, {b} % 5]", lambda s: MATRIX[f(s) % 5][g(s) % 5]),
@@ -63,7 +68,8 @@ class Programs:
 
     def list(self, names, depth):
         if depth > 0 and self.random.random() < 0.8:
-            return self.random.choice([self.comprehension] * 2 + [self.loop])(names, depth)
+            kinds = [self.comprehension] * 2 + [self.loop] * (not self.is_regular)
+            return self.random.choice(kinds)(names, depth)
         (a, f), (b, g) = self.number(names, 0), self.number(names, 0)
         return self.random.choice(
             [
@@ -72,19 +78,23 @@ class Programs:
                 ("range(5)", lambda s: range(5)),
                 (f"range({a} % 4)", lambda s: range(f(s) % 4)),
                 (f"range({a} % 5, {b} % 3, -2)", lambda s: range(f(s) % 5, g(s) % 3, -2)),
+                (f"x[{a} % 4:{a} % 4 + 2]", lambda s: s["x"][f(s) % 4 :][:2]),
                 (f"x[{a}:{b}]", lambda s: s["x"][f(s) : g(s)]),
                 (f"m[{a} % 5, {b}:]", lambda s: MATRIX[f(s) % 5][g(s) :]),
                 (f"x[x > {a}]", lambda s: [v for v in s["x"] if v > f(s)]),
-            ]
+            ][: 3 if self.is_regular else None]
         )
 
     def comprehension(self, names, depth):
         words, clauses = [], []
-        for position in range(self.random.randint(1, 3)):
+        for position in range(self.random.randint(1, 3 - self.is_regular)):
             if position and self.random.random() < 0.5:
                 name, (text, value) = None, self.condition(names, depth - 1)
             else:
-                name, (text, value) = self.random.choice("ijn"), self.list(names, depth - 2)
+                name, (text, value) = (
+                    self.random.choice("ijn"),
+                    self.list(names, 0 if self.is_regular else depth - 2),
+                )
                 names = [*names, name, name]
             words.append(f"for {name} in {text}" if name else f"if {text}")
             clauses.append((name, value))
@@ -121,7 +131,7 @@ class Programs:
         return f"for v in {over} with t = {start}, held = zeros(3) {{ {body} }}.{column}", run
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(240))
 def test_a_batch_agrees_with_plain_python(seed):
     programs = Programs(seed)
     text, compute = programs.list(["n"], 2 + seed % 2)

@@ -27,6 +27,17 @@ CLOCK = """let clock(order) = for j in order with t = 0 {
         ("[[i * j for j in range(2)] for i in range(3)]", [[0, 0], [0, 1], [0, 2]]),
         ("[i * [1, 10] for i in range(2)]", [[0, 0], [1, 10]]),
         ("[r * 2 for r in [[1, 2], [3, 4]]]", [[2, 4], [6, 8]]),
+        ("[10 * i + j for i in range(2) for j in range(3)]", [0, 1, 2, 10, 11, 12]),
+        ("[j for i in range(2) for j in range(2) if i >= 0]", [0, 1, 0, 1]),
+        ("[a.hours * b.due for a in jobs for b in jobs[:1]]", [16, 4, 8]),
+        ("[sum(i * j for j in range(3)) + k for i in [1, 2] for k in [0, 10]]", [3, 13, 6, 16]),
+        ("[max(i for i in range(3)) + i for i in [1, 2]]", [3, 4]),
+        ("[sum(jobs.hours[i:i + 2]) for i in range(2)]", [5, 3]),
+        ("[sum(jobs.hours[i:i + 2]) for i in range(3)]", [5, 3, 2]),
+        ("[if i < 9 then sum(jobs.hours[i:i + 2]) else 0 for i in range(3)]", [5, 3, 2]),
+        ("[sum(if i > 5 then j else 1 for j in range(3)) for i in range(2)]", [3, 3]),
+        ("[[[1, 2], [3, 4]][if false then i else 0] for i in range(2)]", [[1, 2], [1, 2]]),
+        ("[[if n > 0 then i else 9 for i in range(2)][:] for n in [0, 1]]", [[9, 9], [0, 1]]),
         ("[7 for i in range(2)]", [7, 7]),
         ("[x for x in []]", []),
         ("[[5, 6][i] for i in range(4) if i < 2]", [5, 6]),
@@ -141,6 +152,11 @@ def test_a_function_sees_the_files_names_and_not_its_callers():
     source = "let row = { x = 100 }\nlet f(a) = a + row.x\n"
     source += "dataset d { columns { x = [1] }, derive { y = f(row.x) } }"
     assert value_of("d.y", source) == [101]
+
+
+def test_a_function_whose_list_is_an_argument_is_checked_without_it():
+    prelude = "let f(x) = [len([sum([i for n in range(3)]) for j in x]) for i in range(2)]"
+    assert value_of("f([5, 6, 7])", prelude) == [3, 3]
 
 
 def test_names_of_the_file_win_over_new_built_ins():
