@@ -34,7 +34,7 @@ from mlflowlang.expressions.terms import (
     Term,
     mentions,
 )
-from mlflowlang.expressions.values import UNKNOWN, Value
+from mlflowlang.expressions.values import UNKNOWN, Value, show
 from mlflowlang.sdk.registry import BLOCK, FUNCTION, Registry
 from mlflowlang.syntax import nodes
 from mlflowlang.syntax.nodes import Entry, Expression
@@ -223,6 +223,11 @@ def _make_block(
     span, title = call.callee.span, " ".join(call.span.text.split())
     if base is UNKNOWN:
         return base
+    if inner:
+        # One of many that the same text makes, so only their values tell them apart.
+        for key, _, node in call.entries:
+            if values.is_single(options.get(key, ())):
+                title = title.replace(f"{key} = {node.span.text}", f"{key} = {show(options[key])}")
     if base:
         block = base.varied(options, call.entries, span, title)
     else:

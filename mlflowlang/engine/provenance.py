@@ -1,6 +1,7 @@
 """What a run was made from, for its record and its report."""
 
 import datetime
+import hashlib
 import os
 import platform
 import shlex
@@ -95,6 +96,8 @@ def file_digests(session: Session) -> dict[str, str]:
         while name in found:
             name = f"another {name}"
         found[name] = file_digest or ""
+    for source in session.evaluation.environment.imported:
+        found[f"import {Path(source.file).name}"] = hashlib.sha256(source.text.encode()).hexdigest()
     return found
 
 

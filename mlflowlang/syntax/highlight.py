@@ -24,6 +24,9 @@ def highlighted(text: str) -> list[list[Piece]]:
         elif token.type != "NAME" and token.isalpha():
             role = "keyword"
         elif token.type == "NAME" and (after := following.get(token.start_pos)):
-            role = {"NAME": "type", "LPAR": "call"}.get(after.type, "")
+            is_first = not any(piece.strip() for _, piece in lines[-1])
+            role = "type" if is_first and after.type == "NAME" else "call" * (after == "(")
+            is_keyword = token in ("with", "as") and after.type in ("NAME", "LBRACE")
+            role = "keyword" if is_keyword else role
         lines[-1].append((role, str(token)))
     return lines

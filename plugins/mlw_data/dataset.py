@@ -106,8 +106,10 @@ class Dataset(mlw.Block):
                 f"a dataset has one source, so `{given[0]}` rules out `{given[1]}`", at=given[1]
             )
         if self._records is not None:
-            if given:
+            if given and not isinstance(self.names, list):
                 checker.error(f"`rows` of records rule out `{given[0]}`", at=given[0])
+            elif self.names and (extra := [n for n in self._records if n not in self.names]):
+                checker.error(f'a row has "{extra[0]}", which is not in `columns`', at="rows")
         elif self.rows is not None and not isinstance(self.names, list):
             checker.error("`rows` needs `columns`, a list of their names", at="rows")
         elif isinstance(self.names, list):
@@ -127,7 +129,8 @@ class Dataset(mlw.Block):
     def _records(self) -> dict[str, list[Any]] | None:
         """The columns, if `rows` are records. A field that one lacks is a gap."""
         records = [row for row in self.rows or [] if isinstance(row, dict)]
-        names = dict.fromkeys(name for record in records for name in record)
+        listed = self.names if records and isinstance(self.names, list) else []
+        names = dict.fromkeys([*listed, *(name for record in records for name in record)])
         return {name: [record.get(name) for record in records] for name in names} or None
 
     def _check_query(self, checker: mlw.Checker) -> None:

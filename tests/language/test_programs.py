@@ -177,6 +177,21 @@ def test_functions_make_blocks():
     assert value_of("concat(deep(3), [deep(n) for n in [1, 2]])", source) == [3, 1, 2]
 
 
+def test_blocks_from_one_comprehension_are_told_apart_by_their_values():
+    source = PENGUINS + 'tree t { data = penguins, target = "species" }'
+    best = value_of("compare(learners = [t(max_depth = d) for d in [1, 3]]).best", source)
+    assert best == "t(max_depth = 3)"
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_records_with_named_columns_make_a_table_even_if_there_are_none(count):
+    source = (
+        f'dataset d {{ columns = ["b", "a"], rows = [{{ a = i, b = 1 }} for i in range({count})] }}'
+    )
+    table = mlw.run_source(source)["d"]
+    assert (table.columns, table.rows()) == (["b", "a"], [(1, i) for i in range(count)])
+
+
 def test_a_search_measures_how_far_a_comprehension_or_a_function_is_from_holding():
     source = """let small(v) = v <= 0.5
     ga g { genes { x = real(0, 100, size = 12) }, maximize = x[0], generations = 200

@@ -122,3 +122,15 @@ def test_an_unreachable_scheduler_is_named_and_the_last_results_stay(folder, mon
             "let a = 2", out="out", scheduler=address
         )
     assert json.loads((folder / "out/results.json").read_text())["values"] == {"a": 1}
+
+
+def test_functions_loops_and_imports_reach_the_workers(workers, folder):
+    (folder / "sums.mlw").write_text(
+        "param start = 0\nlet last(xs) = for x in xs with t = start { t = t + x }.t[-1]"
+    )
+    source = """import "sums.mlw" as sums with { start = 100 }
+    spread totals { each = sums.last(i * i for i in range(item + 1)) }"""
+    run = mlw.run_source(source, plugins=WALKS, **workers)
+    found = run["totals"].values.tolist()
+    assert (run.diagnostics, found[:3]) == ([], [100, 101, 105])
+    assert os.getpid() not in run["totals"].processes
