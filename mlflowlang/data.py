@@ -11,12 +11,13 @@ from mlflowlang.sdk.deriving import (
     sourced,
 )
 from mlflowlang.sdk.reshaping import chosen, rearranged, renamed, selected, stacked
+from mlflowlang.sdk.totals import group_totals
 from mlflowlang.sdk.windows import Windows
 from mlflowlang.tables.coding import stable_order
 from mlflowlang.tables.column_types import number_types
 from mlflowlang.tables.columns import cell_text, whole_if_all
 from mlflowlang.tables.decoding import decode_text
-from mlflowlang.tables.exporting import TableFormat, table_file
+from mlflowlang.tables.exporting import table_file
 from mlflowlang.tables.questions import Question
 from mlflowlang.tables.reading import read_rows, typed
 from mlflowlang.tables.stacking import end_to_end

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -25,7 +26,9 @@ def map_columns(work: Callable[..., T], rows: int, *columns: Iterable[Any]) -> l
     if rows < 5 * MANY_ROWS:
         return list(map(work, *columns))
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(work, *columns))
+        # A thread does not otherwise see the run's memory limit.
+        jobs = [pool.submit(copy_context().run, work, *each) for each in zip(*columns, strict=True)]
+        return [job.result() for job in jobs]
 
 
 def factorise(series: pl.Series) -> tuple[Array, pl.Series]:

@@ -3,7 +3,7 @@
 import datetime
 import io
 import math
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
@@ -11,15 +11,14 @@ from mlflowlang.diagnostics import Problem
 from mlflowlang.limits import reserve
 from mlflowlang.tables.writing import lists_as_json
 
-TableFormat = Literal["xlsx", "parquet", "json"]
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 _MOST_DIGITS = 15
 _BYTES_PER_CELL = 250
 _WIDEST_COLUMN = 60
 
 
-def table_file(frame: pl.DataFrame, format: TableFormat) -> bytes:
-    """The content of a file that holds the rows."""
+def table_file(frame: pl.DataFrame, format: str) -> bytes:
+    """The content of a file that holds the rows, as "xlsx", "parquet" or "json"."""
     file = io.BytesIO()
     if format == "xlsx":
         _write_workbook(frame, file)

@@ -42,7 +42,7 @@ def read_together(
     names = matched_names([(label, r.frame.columns) for label, r in zip(labels, raws, strict=True)])
 
     def parts(name: str) -> list[pl.Series]:
-        return [raw.frame.get_column(own) for raw, own in zip(raws, names[name], strict=True)]
+        return [raw.frame[own].alias("") for raw, own in zip(raws, names[name], strict=True)]
 
     mixed = [
         name for name in names if len({kind_of(p.dtype) for p in parts(name) if p.count()}) > 1
@@ -77,6 +77,6 @@ def read_together(
 def _as_text(column: pl.Series, reading: Reading) -> pl.Series:
     if column.dtype.is_nested():
         return column
-    text = whole_if_all(column.alias("")).cast(pl.String)
+    text = whole_if_all(column).cast(pl.String)
     has_commas = reading.decimal == "," and column.dtype.is_float()
     return text.str.replace(".", ",", literal=True) if has_commas else text

@@ -5,7 +5,9 @@ import polars as pl
 from pydantic import Field
 
 import mlflowlang as mlw
-from mlw_data.keys import group_numbers, key_columns
+from mlw_data.keys import group_keys, group_numbers, key_columns
+
+Batches = list[tuple[mlw.Array, mlw.Batch]]
 
 
 class Group(mlw.Block):
@@ -28,28 +30,33 @@ class Group(mlw.Block):
 
     def run(self, context: mlw.Context) -> mlw.Result:
         keys = key_columns(self.data, self.by, "by")
-        batches = _batches(group_numbers(self.data, keys))
-        places = np.empty(sum(len(groups) for groups, _ in batches), np.int64)
-        firsts, start = places.copy(), 0
-        for groups, members in batches:
-            places[groups], firsts[groups] = start + np.arange(len(groups)), members[:, 0]
-            start += len(groups)
-        table = mlw.Table(
-            {key: self.data.series(key).gather(firsts) for key in keys}, context.label
-        )
-        tables = [
-            (groups, mlw.values.Tables(self.data, mlw.Batch(rows))) for groups, rows in batches
-        ]
+        numbers = group_numbers(self.data, keys).astype(np.intp)
+        sizes = np.bincount(numbers)
+        table, batches = group_keys(self.data, keys, numbers, len(sizes)), None
+        table = table.labelled(context.label)
         for name, formula in self.compute.items():
             with mlw.located("compute", name):
                 if name in table:
                     raise mlw.Problem(f'there is already a column "{name}"', "give it another name")
-                parts = [
-                    formula.evaluate({"rows": rows, "row": mlw.EachRow(table, groups)}, len(groups))
-                    for groups, rows in tables
-                ]
-                table = table.with_columns({name: _column(name, parts).gather(places)})
+                if (
+                    totals := mlw.data.group_totals(formula, self.data, numbers, sizes)
+                ) is not None:
+                    table = table.with_columns({name: totals})
+                    continue
+                batches = batches or _batches(self.data, numbers, sizes)
+                table = table.with_columns({name: _evaluated(name, formula, table, batches)})
         return mlw.Result(table=mlw.data.aggregated(self.data, table, keys, self.compute))
+
+
+def _evaluated(name: str, formula: mlw.Formula, table: mlw.Table, batches: Batches) -> pl.Series:
+    places, parts, start = np.empty(len(table), np.int64), [], 0
+    for groups, rows in batches:
+        parts.append(
+            formula.evaluate({"rows": rows, "row": mlw.EachRow(table, groups)}, len(groups))
+        )
+        places[groups] = start + np.arange(len(groups))
+        start += len(groups)
+    return _column(name, parts).gather(places)
 
 
 def _column(name: str, parts: list[mlw.Array]) -> pl.Series:
@@ -64,12 +71,11 @@ def _column(name: str, parts: list[mlw.Array]) -> pl.Series:
     return values.cast(pl.Float64) if values.dtype == pl.Null else values
 
 
-def _batches(numbers: mlw.Array) -> list[tuple[mlw.Array, mlw.Array]]:
+def _batches(data: mlw.Table, numbers: mlw.Array, sizes: mlw.Array) -> Batches:
     """Groups of one size, with a matrix of their rows, so that a formula does them all at once.
 
     n rows have fewer than sqrt(2 n) different sizes of group.
     """
-    sizes = np.bincount(numbers)
     by_size = np.argsort(sizes, kind="stable")
     ranks = np.empty_like(by_size)
     ranks[by_size] = np.arange(len(sizes))
@@ -77,4 +83,8 @@ def _batches(numbers: mlw.Array) -> list[tuple[mlw.Array, mlw.Array]]:
     edges = np.flatnonzero(np.diff(sizes[by_size])) + 1
     rows = np.split(order, sizes[by_size].cumsum()[edges - 1])
     same_size = zip(np.split(by_size, edges), rows, strict=True)
-    return [(groups, own.reshape(len(groups), -1)) for groups, own in same_size if len(groups)]
+    return [
+        (groups, mlw.values.Tables(data, mlw.Batch(own.reshape(len(groups), -1))))
+        for groups, own in same_size
+        if len(groups)
+    ]

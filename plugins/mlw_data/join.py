@@ -1,6 +1,6 @@
 """The `join` block."""
 
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import polars as pl
@@ -100,7 +100,7 @@ class Join(mlw.Block):
         if self.as_of:
             return None, _latest(wanted, offered)
         if not has_repeats:
-            return None, wanted.join(offered, keys, how="left", maintain_order="left")["match"]
+            return None, _looked_up(wanted, offered)
         sizes = wanted.join(offered.group_by(keys).len(), keys, how="left")["len"]
         height = int(sizes.fill_null(1).cast(pl.Int64).sum())
         width = self.left.frame.width + self.right.frame.width
@@ -116,10 +116,10 @@ class Join(mlw.Block):
         is_alone[matches.drop_nulls().to_numpy()] = False
         alone = pl.Series(np.flatnonzero(is_alone)).cast(matches.dtype)
         own = {name: self.right.series(key).gather(alone) for key, name in keys.items()}
-        columns = [
-            mlw.data.end_to_end(c.name, [("", c), ("", own.get(c.name, c.clear(len(alone))))])
-            for c in left.frame
-        ]
+        columns = []
+        for name in left.columns:
+            more = own.get(name, left.series(name).clear(len(alone)))
+            columns.append(mlw.data.end_to_end(name, [("", left.series(name)), ("", more)]))
         return left.replaced(pl.DataFrame(columns)), pl.concat([matches, alone])
 
     def _added(self, matches: pl.Series, keys: list[str]) -> dict[str, pl.Series]:
@@ -132,7 +132,7 @@ class Join(mlw.Block):
             ):
                 name += "_right"
             taken.add(name)
-            added[column.name] = column.gather(matches).alias(name)
+            added[column.name] = self.right.series(column.name).gather(matches).alias(name)
         return added
 
     def _comparable(self, left: str, right: str) -> tuple[pl.Series, pl.Series]:
@@ -151,6 +151,18 @@ class Join(mlw.Block):
             )
         common = pl.Float64() if kinds[0] == "number" else pl.Datetime("us")
         return first.cast(common), second.cast(common)
+
+
+def _looked_up(wanted: pl.DataFrame, offered: pl.DataFrame) -> pl.Series:
+    """Where the key is one whole number from a narrow range, it is a position in a list."""
+    key = wanted.to_series()
+    if wanted.width == 1 and key.dtype == pl.Int64 and len(offered) and key.count():
+        known = offered[key.name]
+        ends = [cast(int, end) for keys in (key, known) for end in (keys.min(), keys.max())]
+        if (span := max(ends) - (low := min(ends))) < len(key) + len(known):
+            places = offered["match"].clear(span + 1).scatter(known - low, offered["match"])
+            return places.gather(key - low if low else key)
+    return wanted.join(offered, wanted.columns, how="left", maintain_order="left")["match"]
 
 
 def _latest(wanted: pl.DataFrame, offered: pl.DataFrame) -> pl.Series:

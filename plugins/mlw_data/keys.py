@@ -39,5 +39,15 @@ def group_numbers(table: mlw.Table, keys: list[str]) -> mlw.Array:
     return mlw.Table({"pair": pairs}).codes("pair")[0]
 
 
+def group_keys(table: mlw.Table, keys: list[str], numbers: mlw.Array, count: int) -> mlw.Table:
+    """A row for each of the groups that `group_numbers` gave."""
+    if len(keys) == 1:
+        distinct = table.codes(keys[0])[1]
+        return mlw.Table({keys[0]: distinct.extend_constant(None, count - len(distinct))})
+    examples = np.empty(count, np.int64)
+    examples[numbers] = np.arange(len(numbers))
+    return mlw.Table({key: table.series(key).gather(examples) for key in keys})
+
+
 def shown_key(table: mlw.Table, keys: list[str], row: int) -> str:
     return ", ".join(mlw.text.show(table.series(key)[row]) for key in keys)

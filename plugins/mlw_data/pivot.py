@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import Field
 
 import mlflowlang as mlw
-from mlw_data.keys import group_numbers, key_columns, shown_key
+from mlw_data.keys import group_keys, group_numbers, key_columns, shown_key
 
 _MOST_COLUMNS = 16_384
 """As many as a spreadsheet has."""
@@ -47,9 +47,8 @@ class Pivot(mlw.Block):
             key = shown_key(data, [*keys, across], int((places[cells] != numbers).argmax()))
             hint = "make one row for each cell first, with `group`"
             raise mlw.Problem(f"there are two values for the cell {key}", hint, at="values")
-        filled, examples = self._filled().gather(places), np.empty(height, np.uint32)
-        examples[row] = numbers
-        columns = {key: data.series(key).gather(examples) for key in keys}
+        filled = self._filled().gather(places)
+        columns = group_keys(data, keys, row, height).frame.to_dict()
         columns |= {name: filled.slice(at * height, height) for at, name in enumerate(names)}
         table = mlw.Table(columns, context.label)
         return mlw.Result(table=mlw.data.rearranged(data, table, keys, [across, self.values]))
@@ -76,9 +75,12 @@ class Pivot(mlw.Block):
         values = self.data.series(self.values)
         if self.fill is None:
             return values.extend_constant(None, 1)
-        with mlw.located("fill"):
-            parts = [(self.data.label, values), ("`fill`", pl.Series([self.fill]))]
-            values = mlw.data.end_to_end(self.values, parts)
+        parts = [(self.data.label, values), ("`fill`", pl.Series([self.fill]))]
+        try:
+            values = mlw.data.end_to_end(self.values, parts).alias("")
+        except mlw.Problem as problem:
+            hint = 'to mix them, first make the values text with format("{}", ...)'
+            raise mlw.Problem(problem.message, hint, at="fill") from None
         return values.fill_null(values.tail(1))
 
 

@@ -33,7 +33,7 @@ def table(source, **data):
 
 def assert_same(ours, theirs):
     ours, theirs = ours.cast(pl.Float64).to_numpy(), np.asarray(theirs, float)
-    np.testing.assert_allclose(ours, theirs.reshape(ours.shape))
+    np.testing.assert_allclose(ours, theirs.reshape(ours.shape), atol=1e-12)
     assert len(ours) == len(theirs)
 
 
@@ -65,6 +65,13 @@ def test_joins(left, right, keep):
         "all": pd.concat([both, b[~b.index.isin(both["index"])]]),
     }[keep]
     assert_same(found, expected[list("kjx" if keep == "unmatched" else "kjxy")])
+
+
+@given(st.lists(key, min_size=1), st.lists(st.integers(-2, 5), min_size=1, unique=True))
+def test_a_join_on_whole_numbers(left, right):
+    a, b = {"k": left}, {"k": right, "at": range(len(right))}
+    found = table('join t { left = a, right = b, on = "k" }', a=a, b=b)
+    assert found["at"].to_list() == [right.index(k) if k in right else None for k in left]
 
 
 @given(triples, triples)
@@ -255,3 +262,23 @@ def test_a_saved_model_repeats_what_made_its_stacked_rows(folder, names):
         out="out",
     )
     assert list(mlw.load("out/m.mlwm").predict(raw.drop("y"))) == raw["y"].to_list()
+
+
+def test_a_long_table_gives_the_same_figures():
+    rng, size = np.random.default_rng(0), 120_000
+    a = pd.DataFrame({"k": rng.integers(9_000, size=size), "n": rng.integers(-9, 9, size)})
+    a["x"] = np.where(rng.random(size) < 0.01, np.nan, rng.normal(size=size))
+    names = [(name, column) for name in ("sum", "mean", "min", "max") for column in "nx"]
+    formulas = ", ".join(f"{name}_{column} = {name}(rows.{column})" for name, column in names)
+    found = table(f'group t {{ data = a, by = "k", compute {{ c = len(rows), {formulas} }} }}', a=a)
+    groups = a.groupby("k")
+    figures = [getattr(groups[column], name)(skipna=False) for name, column in names]
+    assert_same(found, pd.concat([groups.size(), *figures], axis=1, keys=range(9)).reset_index())
+    assert found["sum_n"].dtype == found["max_n"].dtype == pl.Int64
+
+
+def test_joins_of_no_rows_and_of_a_column_that_looks_like_a_pattern():
+    source = """dataset a { columns { k = [1, 2], "^x$" = [5, 6] } }
+    dataset empty { from = a, where = false }
+    join t { left = empty, right = a, on = "k", keep = "all" }"""
+    assert table(source).rows() == [(1, None, 5), (2, None, 6)]

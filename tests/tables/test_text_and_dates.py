@@ -105,3 +105,12 @@ def test_values(expression, value):
 )
 def test_mistakes(expression, words):
     assert re.search(words, error_of(f"let x = {expression}"))
+
+
+def test_long_columns_give_what_short_ones_do():
+    days = pl.Series([None, date(2024, 1, 31), date(2023, 12, 31)])
+    for column, formulas in [(days, DATES), (pl.Series([None, "a.b", " Ω"]), TEXT)]:
+        short, long = (mlw.Table({"x": pl.concat([column] * n)}) for n in (1, 35_000))
+        for text in [text for text in formulas if "join_text" not in text]:
+            few, many = (derived(t, {"y": standalone(text, BUILT_IN)}) for t in (short, long))
+            assert many.series("y").to_list() == few.series("y").to_list() * 35_000, text

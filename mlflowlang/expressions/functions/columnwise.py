@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import values as v
 from mlflowlang.expressions.functions.definition import of_arrays
+from mlflowlang.tables.coding import MANY_ROWS, map_columns
 from mlflowlang.tables.columns import Array, Kind, kind_of, to_array, to_series
 
 F = TypeVar("F", bound=Callable[..., pl.Series])
@@ -74,6 +75,23 @@ def _first_of(kind: type, cells: list[Any]) -> Any:
     return next(cell for cell in cells if type(cell) is kind)
 
 
+def _on_long_column(call: Callable[..., pl.Series], given: list[Any], at: int) -> pl.Series:
+    """Each day of a span of dates is worked on once. Anything else is shared among the cores."""
+
+    def on(part: pl.Series) -> pl.Series:
+        return call(*given[:at], part, *given[at + 1 :])
+
+    column, cores = given[at], pl.thread_pool_size()
+    if column.dtype == pl.Date and column.count():
+        days = column.to_physical()
+        first, last = cast(int, days.min()), cast(int, days.max())
+        if 4 * (last - first) < len(days):
+            return on(pl.int_range(first, last + 1, eager=True).cast(pl.Date)).gather(days - first)
+    step = -(-len(column) // cores)
+    parts = [column.slice(start, step) for start in range(0, len(column), step)]
+    return pl.concat(map_columns(on, len(column), parts))
+
+
 def _for_each_setting(
     call: Callable[..., pl.Series], columns: Mapping[str, pl.Series], plain: list[str]
 ) -> pl.Series:
@@ -83,7 +101,10 @@ def _for_each_setting(
     if first and len(columns[first]) != size:
         columns = {**columns, first: columns[first].new_from_index(0, size)}
     if all(len(columns[key]) == 1 and columns[key].count() for key in plain):
-        return call(*[column[0] if key in plain else column for key, column in columns.items()])
+        given = [column[0] if key in plain else column for key, column in columns.items()]
+        is_long = size >= MANY_ROWS and [len(c) for c in columns.values()].count(size) == 1
+        at = list(columns).index(first) if is_long else 0
+        return _on_long_column(call, given, at) if is_long else call(*given)
     frame = pl.DataFrame({k: c if len(c) == size else c[[0] * size] for k, c in columns.items()})
     parts = frame.with_row_index("#").drop_nulls(plain).partition_by(plain)
     if not parts:
