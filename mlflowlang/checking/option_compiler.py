@@ -246,6 +246,8 @@ def _name_hint(
     name = wrong.name
     if name in _OTHER_SPELLINGS:
         return f"write `{_OTHER_SPELLINGS[name]}`"
+    if wrong.expected == "carried":
+        return f"to carry it from step to step, start the loop `with {name} = 0`"
     if wrong.expected == "text":
         return f'text goes in quotes: "{name}"'
     if any((kind, name) in registry.claims for kind in (wrong.expected or "", FUNCTION)):

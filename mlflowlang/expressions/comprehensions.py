@@ -28,8 +28,11 @@ from mlflowlang.expressions.passes.vectorising import Axis, NotElementwise, vect
 from mlflowlang.expressions.scope import Compiled, Scope, in_chunks
 from mlflowlang.expressions.terms import Binder, If, Term, operator_of
 from mlflowlang.expressions.values import UNKNOWN, Batch, EachRow, Value
+from mlflowlang.limits import COMPREHENSION_ELEMENTS
 from mlflowlang.tables.columns import Array
 from mlflowlang.tables.table import Table
+
+_ARRAYS_FOR_EACH_STEP = 4
 
 
 class _Steps(NamedTuple):
@@ -113,7 +116,11 @@ class ComprehensionRunner:
             self.parts[-1](scope._replace(names={**scope.names, **unknown}))
             return UNKNOWN
         count = len(steps.owners)
-        flat = self._evaluate(-1, steps.scope) if count or scope.size == 0 else Batch(steps.owners)
+        flat = (
+            self._evaluate(-1, steps.scope, scope)
+            if count or scope.size == 0
+            else Batch(steps.owners)
+        )
         if flat is UNKNOWN:
             return UNKNOWN
         if scope.size is None:
@@ -135,7 +142,7 @@ class ComprehensionRunner:
         for number, name in enumerate(self.term.names[:clauses]):
             if size and not len(owners):
                 break
-            value = self._evaluate(number, scope) if number else self.parts[0](scope)
+            value = self._evaluate(number, scope, outer) if number else self.parts[0](scope)
             if not name:
                 if value is UNKNOWN:
                     return None
@@ -153,7 +160,7 @@ class ComprehensionRunner:
             total = len(owners) * lengths if isinstance(lengths, int) else int(lengths.sum())
             share = math.ceil(total / size) if size else each or 0
             repeats = counted_steps(outer, share, is_loop=False)
-            values.allot((size, share))
+            values.allot((size, share, _ARRAYS_FOR_EACH_STEP + len(scope.names)))
             rows = np.repeat(np.arange(len(owners)), lengths)
             flat = items.flat
             if items.is_shared:
@@ -171,9 +178,22 @@ class ComprehensionRunner:
         except Problem as problem:
             raise problem.located(span) from None
 
-    def _evaluate(self, number: int, scope: Scope) -> Value:
+    def _limit(self, number: int, elements: float, outer: Scope) -> None:
+        """Chunks would fit in memory, so this is what refuses work that has no end in sight."""
+        if number >= 0 and self.term.names[number]:
+            counted_steps(outer, elements, is_loop=False)
+            values.allot((outer.size or 1, math.ceil(elements)))
+        elif (total := elements * outer.repeats[1]) > COMPREHENSION_ELEMENTS:
+            message = f"this would work on about {total:,.0f} numbers"
+            raise Problem(f"{message}; the limit is {COMPREHENSION_ELEMENTS:,}", code="limit")
+
+    def _evaluate(self, number: int, scope: Scope, outer: Scope) -> Value:
         part = self.parts[number]
         try:
+            try:
+                return part(scope)
+            except values.BatchTooLarge as large:
+                self._limit(number, large.args[0] / (outer.size or 1), outer)
             return in_chunks(part, scope)
         except Problem as problem:
             # A call that has failed knows its item, and would be too costly to repeat.

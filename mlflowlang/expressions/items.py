@@ -120,7 +120,7 @@ def counted_steps(scope: Scope, steps: float, is_loop: bool) -> tuple[int, int]:
     in_loops, in_all = scope.repeats[0] * (steps if is_loop else 1), scope.repeats[1] * steps
     for count, limit in [(in_loops, LOOP_STEPS), (in_all, COMPREHENSION_STEPS)]:
         if count > limit:
-            message = f"this would take {count:,.0f} steps; the limit is {limit:,}"
+            message = f"this would take about {count:,.0f} steps; the limit is {limit:,}"
             hint = "operators and functions such as `cumsum` work on whole lists at once"
             raise Problem(message, hint, code="limit")
     return max(1, int(in_loops)), max(1, int(in_all))

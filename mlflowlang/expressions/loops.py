@@ -49,6 +49,12 @@ class LoopRunner:
             return UNKNOWN
         rows = int(lengths.sum())
         whole = {n: _column(parts, rows) for n, parts in columns.items() if n not in is_list}
+        for name, column in whole.items():
+            if (
+                column.dtype == object
+                and len({type(c) is str for c in column if c is not None}) > 1
+            ):
+                raise Problem(f"`{name}` is text in some steps and not in others")
         table = Table(whole, _LABEL)
         if outer.size is None:
             return table

@@ -1,5 +1,6 @@
 """Turns syntax into terms, by finding what each name and call refers to."""
 
+import dataclasses
 import inspect
 from collections.abc import Mapping, Sequence
 
@@ -63,6 +64,9 @@ class Resolver:
         names, args = self._clauses([*node.carried, node.over._replace(value=unseen), *node.body])
         names = names[count], *names[:count], *names[count + 1 :]
         args = self.resolve(node.over.value), *args[:count], *args[count + 1 :]
+        for position in range(count + 1, len(args)):
+            if (name := names[position]) in args[position].free - {*names[:position], *self.inner}:
+                args = *args[:position], _as_carried(args[position], name), *args[position + 1 :]
         return terms.Loop(node.span, args, names=names, carried=count)
 
     def applied(self, function: Function, node: nodes.Call) -> Term:
@@ -108,6 +112,13 @@ class Resolver:
                 name = "negative" if symbol == "-" and len(args) == 1 else symbol
                 return Apply(span, args, function=OPERATORS[name])
         return Apply(span, args, function=OPERATORS["[]" if holds_options else ":"])
+
+
+def _as_carried(term: Term, name: str) -> Term:
+    """Marks a name that is used before the loop sets it, for the hint if nothing supplies it."""
+    if isinstance(term, Local) and term.name == name:
+        return dataclasses.replace(term, expected="carried")
+    return term.map(lambda arg: _as_carried(arg, name))
 
 
 def _indexed(span: Span, args: tuple[Term, ...]) -> Term:

@@ -8,6 +8,7 @@ import numpy as np
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import values
 from mlflowlang.expressions.values import Value
+from mlflowlang.limits import reserve
 from mlflowlang.tables.columns import Array
 
 
@@ -62,7 +63,20 @@ def in_chunks(compiled: Compiled, scope: Scope) -> Value:
     except values.BatchTooLarge:
         size = scope.size or 0
         halves = np.array_split(np.arange(size), 2)
-    return gather(size, [(half, in_chunks(compiled, scope.subset(half))) for half in halves])
+    parts = []
+    for half in halves:
+        parts.append((half, value := in_chunks(compiled, scope.subset(half))))
+        # The other half is likely to be as large, and both are then copied.
+        reserve(4 * _bytes_of(value), "the values of this formula")
+    return gather(size, parts)
+
+
+def _bytes_of(value: Value) -> int:
+    if not isinstance(value, values.Batch):
+        return 0
+    if type(value) is values.Batch:
+        return value.array.nbytes
+    return sum(getattr(item, "nbytes", 8) for item in value.array)
 
 
 def gather(size: int, parts: list[tuple[Array, Value]]) -> Value:

@@ -12,7 +12,7 @@ from typing import Protocol, Self
 from mlflowlang.diagnostics import Problem, Span
 from mlflowlang.expressions.functions import Function
 from mlflowlang.expressions.values import Value
-from mlflowlang.limits import EXPRESSION_DEPTH, EXPRESSION_SIZE
+from mlflowlang.limits import CALLS_IN_FORMULA, EXPRESSION_DEPTH, EXPRESSION_SIZE
 
 
 @dataclass(eq=False)
@@ -28,7 +28,9 @@ class Term:
         self.is_pure: bool = all(arg.is_pure for arg in self.args)
         self.size: int = 1 + sum(arg.size for arg in self.args)
         self.depth: int = 1 + max([arg.depth for arg in self.args], default=0)
-        if self.depth > EXPRESSION_DEPTH + 20 or self.size > EXPRESSION_SIZE:
+        self.calls: int = isinstance(self, Call) + sum(arg.calls for arg in self.args)
+        is_too_large = self.size > EXPRESSION_SIZE or self.calls > CALLS_IN_FORMULA
+        if self.depth > EXPRESSION_DEPTH + 20 or is_too_large:
             message = "with all that it names written out, this formula is too large"
             raise Problem(message, "compute its parts one by one", span=self.span)
 
@@ -82,7 +84,7 @@ class Local(Term):
 
     name: str
     expected: str | None = None
-    """The kind of operator, or "text", that belongs here. It shapes the hint for a wrong name."""
+    """A kind of operator, "text" or "carried". It shapes the hint for a wrong name."""
 
     def _free(self) -> frozenset[str]:
         return frozenset([self.name])

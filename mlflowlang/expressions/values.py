@@ -57,7 +57,7 @@ class Ragged(Batch):
 
 
 class BatchTooLarge(Exception):
-    """Asks for the batch to be evaluated in smaller chunks."""
+    """Asks for the batch to be evaluated in smaller chunks. It holds the number of elements."""
 
 
 class Pending(ABC):
@@ -277,7 +277,7 @@ def allot(shape: tuple[int, ...]) -> None:
     count = math.prod(shape)
     if count > 100_000:
         if count > chunk_elements() and shape[0] > 1:
-            raise BatchTooLarge
+            raise BatchTooLarge(count)
         reserve(8.0 * count, describe_shape(shape[1:]))
 
 

@@ -11,6 +11,7 @@ import mlflowlang as mlw
 
 pytestmark = pytest.mark.usefixtures("folder")
 JOBS = 'dataset jobs { columns { name = ["a", "b", "c"], hours = [4, 1, 2], due = [4, 3, 9] } }\n'
+DOUBLING = "let f0(x) = x" + "".join(f"\nlet f{n + 1}(x) = f{n}(x) + f{n}(x)" for n in range(11))
 CLOCK = """let clock(order) = for j in order with t = 0 {
   t = t + jobs.hours[j]
   late = max(0, t - jobs.due[j])
@@ -124,6 +125,11 @@ def test_a_function_of_a_batch_agrees_with_numpy(call, reference):
         ("let r = range(10 ^ 6)\nlet x = [sum(i * j for j in r) for i in r]", "limit is"),
         ("ga g { genes { x = bits(3) }, maximize = sum(x[i + 1] for i in range(3)) }", "outside"),
         ("ga g { genes { x = bits(3) }, maximize = sum(for b in x { y = b }.z) }", 'column "z"'),
+        ("let x = sum(j for i in range(10 ^ 6) for j in range(i))", "500,000,000,000 steps"),
+        ("let x = [sum(range(i)) for i in range(10 ^ 6)]", "500,000,000,000 numbers"),
+        (DOUBLING, "too large"),
+        ("let x = for i in [1] { total = total + i }", "`with total = 0`"),
+        ('let x = for i in [1, 2] { v = if i > 1 then "t" else 1 }', "text in some steps"),
         ("let x = count([1])", "`sum(condition)`"),
         ("let x = cumprod([1])", "`mlw doc` lists them"),
         ("let x = sinh(1)", "`mlw doc` lists them"),

@@ -95,11 +95,11 @@ def test_many_large_blocks_stay_under_five_megabytes(folder):
 
 
 def test_a_long_curve_keeps_its_spikes():
-    from mlw_report.plots import _extremes
+    from mlw_report.plots import extremes
 
     y = mlw.values.from_python([0.0] * 100_000)
     y[31_415], y[77_777] = 5, -5
-    kept = _extremes(y)
+    kept = extremes(y)
     assert len(kept) < 1000
     assert {31_415, 77_777} <= set(kept)
 
