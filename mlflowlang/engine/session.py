@@ -35,7 +35,9 @@ class Session:
         self.diagnostics = Diagnostics(request.source.file)
         module = Module.of(parse_workflow(request.source), registry)
         self.module, defaults = excerpt(module, registry) if excerpt else (module, {})
-        self.host = Host(registry, Bus(self.diagnostics.warn), request.data, bool(request.out))
+        self.host = Host(
+            registry, Bus(self.diagnostics.warn), request.data, bool(request.out), request.base
+        )
         self.runner = BlockRunner(self.host, request.seed, bool(request.out or request.cache))
         environment = Environment(
             registry,

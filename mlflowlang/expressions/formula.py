@@ -131,7 +131,7 @@ class Formula:
     def closed(self) -> "Formula":
         """The same formula without its workflow, as a saved model holds it."""
         with np.errstate(all="ignore"):
-            return Formula(folding.Closer().closed(self.bound()), {})
+            return Formula(lineage.trimmed(folding.Closer().closed(self.bound())), {})
 
     @cached_property
     def signature(self) -> str:

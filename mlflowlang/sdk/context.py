@@ -61,6 +61,8 @@ class Host:
     supplied: Mapping[str, Any] = field(default_factory=dict)
     digests: bool = False
     """Whether files are hashed as they are read."""
+    base: Path = Path()
+    """The folder of the main workflow."""
     threads: int = field(default_factory=usable_cores)
     workers: Workers | None = None
     files: dict[tuple[Path, str], Loaded] = field(default_factory=dict)
@@ -188,6 +190,12 @@ class Context:
             raise NeedsMainProcess
         self.effects.unrepeatable = f'it reads "{written}" while running'
         return self.base / written
+
+    def file_name(self, written: str) -> str:
+        """A path as the main workflow would write it, so that imports agree on a file's name."""
+        is_own = self.base == self._host.base or os.path.isabs(written)
+        folder = "" if is_own else os.path.relpath(self.base, self._host.base)
+        return os.path.normpath(os.path.join(folder, written))
 
     def read_table(
         self, written: str | Sequence[str], reading: Reading, file_column: str | None = None

@@ -10,7 +10,7 @@ import polars as pl
 from mlflowlang.diagnostics import Problem, located
 from mlflowlang.expressions.formula import Formula, per_item
 from mlflowlang.expressions.passes.columns import column_of, with_columns_computed
-from mlflowlang.expressions.passes.lineage import columns_read, fields_in_binders, fields_read
+from mlflowlang.expressions.passes.lineage import columns_read, fields_read
 from mlflowlang.expressions.passes.types import type_of
 from mlflowlang.expressions.values import Batch, EachRow, show
 from mlflowlang.tables import identifiers
@@ -232,7 +232,6 @@ def aggregated(
     counters = tuple(name for name in ids if name in draft.counters)
     for name, formula in formulas.items():
         grouped = {f for local in ("rows", "before") for f in fields_read(formula.term, local)[0]}
-        grouped |= fields_in_binders(formula.term)
         names = [data.resolve(field) for field in sorted(grouped) if field in data]
         fields = [*sorted(fields_read(formula.term, "row")[0]), *sorted(grouped)]
         own = [ids[n] for field in fields if (n := match_name(field, ids))]

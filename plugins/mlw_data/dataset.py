@@ -4,7 +4,6 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable
-from os.path import normpath
 from typing import Any, Literal
 
 import polars as pl
@@ -189,7 +188,7 @@ class Dataset(mlw.Block):
             return mlw.data.with_frame_lineage(table, supplied)
         if self.path is not None:
             paths = [self.path] if isinstance(self.path, str) else self.path
-            file = (*map(normpath, paths), self.sheet, *self._query().items())
+            file = (*map(context.file_name, paths), self.sheet, *self._query().items())
             table = mlw.data.sourced(table, context.label, file)
             return (
                 table if paths[1:] else mlw.data.with_file_lineage(table, context.base / paths[0])

@@ -1,5 +1,6 @@
 """Functions, comprehensions, loops and imports, wherever a formula can stand."""
 
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -227,6 +228,57 @@ def test_a_group_and_a_reasoner_take_them():
     assert (run["g"]["total"].to_list(), run["answer"].tolist()) == ([19, 18], [5])
 
 
+SHOPS = """let total(t) = sum(t.y)
+let label(r) = r.y
+let same(t, shop) = t[t.shop == shop]
+dataset t { columns { shop = range(40) % 4, x = range(40) % 7, y = range(40) % 2 } }
+let picked = [r for r in t if r.shop == 1]
+"""
+
+
+@pytest.mark.parametrize(
+    ("formula", "is_leak"),
+    [
+        ("label(row)", True),
+        ("row.x + total(rows)", True),
+        ("sum(r.y for r in rows if r.shop == row.shop)", True),
+        ("sum(label(r) for r in t if r.shop == row.shop)", True),
+        ("sum([r for r in t if r.shop == row.shop].y)", True),
+        ("sum(same(t, row.shop).y)", True),
+        ("row.x * sum(picked.y)", True),
+        ("sum(for r in t { v = r.y * (r.shop == row.shop) }.v)", True),
+        ("sum(r.x for r in t if r.shop == row.shop)", False),
+        ("sum(row.x for row in rows) * row.shop", False),
+    ],
+)
+def test_a_column_made_from_the_target_is_no_feature_whatever_names_it_passes(formula, is_leak):
+    source = f"""{SHOPS}dataset u {{ from = t, derive {{ z = {formula} }} }}
+    tree m {{ data = u, target = "y" }}"""
+    features = [feature.name for feature in mlw.run_source(source)["m"].schema.features]
+    assert ("z" not in features) == is_leak
+
+
+def test_a_group_of_the_target_through_a_function_is_no_feature():
+    source = (
+        SHOPS
+        + """group g { data = t, by = "shop", compute { z = total(rows), n = len(rows) } }
+    join u { left = t, right = g, on = "shop" }
+    tree m { data = u, target = "y" }"""
+    )
+    assert "z" not in [feature.name for feature in mlw.run_source(source)["m"].schema.features]
+
+
+def test_a_saved_model_keeps_only_the_columns_that_it_runs_over():
+    source = """dataset t { columns { x = [1, 2, 3, 4], who = ["a", "b", "c", "secret"] } }
+    dataset u { from = t, derive { below = sum(r.x < row.x for r in t), y = 5 * (row_number > 1) }
+                drop = ["who"] }
+    tree m { data = u, target = "y", task = "regress", features = ["below"], prune = false }"""
+    mlw.run_source(source, out="out")
+    assert mlw.load("out/m.mlwm").predict({"x": [1.5, 9]}).tolist() == [0, 5]
+    with zipfile.ZipFile("out/m.mlwm") as file:
+        assert not any(b"secret" in file.read(name) for name in file.namelist())
+
+
 FEATURES = """param power = 2
 let grown(x) = for k in range(power) with y = 1 { y = y * x }.y[-1]
 dataset d { path = "d.csv", derive { z = sum(grown(row.x) + i for i in range(2)) }, drop = ["x"] }
@@ -261,6 +313,14 @@ def test_imports_have_their_own_params_and_paths_and_go_into_a_saved_model(libra
 def test_an_embedders_rows_do_not_reach_an_imported_dataset_of_that_name(library):
     run = mlw.run_source(MAIN + "dataset d {}", data={"d": {"x": [1]}})
     assert run["both"][0] == 19
+
+
+def test_an_import_and_its_importer_know_a_file_as_the_same(library):
+    source = """import "lib/features.mlw" as f
+    dataset own { path = "lib/d.csv" }
+    let sources = [f.d, own]"""
+    tables = [block.result().table for block in mlw.run_source(source).values["sources"]]
+    assert tables[0].recipe.source == tables[1].recipe.source
 
 
 def test_errors_point_into_the_right_file(library):

@@ -1,6 +1,7 @@
 """Finds the work that need not be done for each item, or not in full."""
 
 import dataclasses
+from contextlib import suppress
 
 from mlflowlang.diagnostics import Problem
 from mlflowlang.expressions import operators
@@ -22,7 +23,7 @@ from mlflowlang.expressions.terms import (
     Term,
     operator_of,
 )
-from mlflowlang.expressions.values import BlockValue, Value, is_single
+from mlflowlang.expressions.values import BlockValue, Value, is_single, table_of
 
 _SUM_OF_PRODUCTS = Function("sum", operators.on_values(reductions.sum_of_products), "operands")
 _LARGEST_INLINED = 1000
@@ -72,7 +73,10 @@ class Closer:
         try:
             if term.varies or operator_of(term) == ":" or (params and not self._needs_data(term)):
                 return self._opened(term) if isinstance(term, Global) else term.map(self.closed)
-            return Constant(term.span, value=value_of(term), params=tuple(sorted(params)))
+            value = value_of(term)
+            with suppress(Problem):
+                value = table_of(value)  # A dataset is saved as its rows.
+            return Constant(term.span, value=value, params=tuple(sorted(params)))
         except Problem as problem:
             # It may be in a branch that no row takes.
             return Invalid(term.span, problem=problem.located(term.span))
