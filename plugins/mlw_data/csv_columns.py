@@ -4,10 +4,10 @@ import mmap
 import re
 import sys
 from codecs import BOM_UTF8
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +20,21 @@ from mlw_data.header import is_figure
 Text = bytes | mmap.mmap
 _LARGE_FILE = 1 << 20
 _BYTES_PER_CELL = 16
-_SAMPLE = 2_000
+_SAMPLES, _SAMPLE_BYTES = 256, 512
 _BLOCK = 1 << 18
 """So many bytes, and the masks made of them, stay in a core's cache."""
+
+
+@dataclass
+class Survey:
+    """What polars does not tell about the bytes."""
+
+    has_quote: bool = False
+    has_apostrophe: bool = False
+    inner_quotes: int = 0
+    codes: int = 0
+    lines: int = 0
+    """From the header on. They are counted only if the file begins with quoted cells."""
 
 
 def regular_columns(
@@ -32,7 +44,7 @@ def regular_columns(
     above: int,
     rows: Sequence[Sequence[str]],
     reading: mlw.Reading,
-) -> pl.DataFrame | None:
+) -> tuple[pl.DataFrame, Survey] | None:
     """None if the rows are uneven or oddly quoted. Columns are text, or what typing would give.
 
     `rows` are the first ones, from the header on, which has `above` lines over it and is all
@@ -40,7 +52,7 @@ def regular_columns(
     """
     names, has_header = [str(at) for at in range(len(rows[0]))], any(rows[0])
     start = len(first_lines(text, above)) or len(BOM_UTF8) * (text[:3] == BOM_UTF8)
-    has_quote = text.find(b'"', start) >= 0
+    has_quote = text.find(b'"', start, start + _LARGE_FILE) >= 0  # So far.
     gap = next((gap for gap in ("NA", "?") if any(gap in row for row in rows[1:])), None)
 
     def parse(dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame | None:
@@ -63,23 +75,17 @@ def regular_columns(
     dtypes = _number_types(rows, gap, reading) if len(text) > _LARGE_FILE else {}
     may_hide_codes = not all(_is_measured(rows, int(at)) for at in dtypes)
 
-    def survey() -> tuple[int, int]:
-        inner = has_quote and _count(text, start, partial(_inner_quotes, separator))
-        second_line = max(0, text.find(b"\n", start))
-        firsts = [first for first in (b"0", b"+") if may_hide_codes and text.find(first) >= 0]
-        codes = sum(_count(text, second_line, partial(_codes, separator, f[0])) for f in firsts)
-        if sys.platform != "win32" and isinstance(text, mmap.mmap):
-            text.madvise(mmap.MADV_DONTNEED)  # polars reads its own copy.
-        return inner, codes
-
     with ThreadPoolExecutor(1) as pool:
-        surveyed = pool.submit(survey)
-        frame, (inner_quotes, codes) = parse(dtypes), surveyed.result()
-    if inner_quotes:
+        surveyed = pool.submit(_survey, text, start, separator, may_hide_codes, has_quote)
+        frame, survey = parse(dtypes), surveyed.result()
+    if survey.inner_quotes:
         return None
+    if survey.has_quote and not has_quote:
+        has_quote = True
+        frame = parse(dtypes)
     if dtypes and (
         frame is None
-        or (codes and codes != _text_codes(frame[1 - has_header :], separator))
+        or (survey.codes and survey.codes != _text_codes(frame[1 - has_header :], separator))
         or (gap and _empty_rows(frame))  # They may be rows of NA, which are data.
     ):
         frame = parse({})
@@ -95,16 +101,42 @@ def regular_columns(
             are_blank = lacking == blank * (frame.width - 1) and blank == _empty_rows(frame)
             if reading.expected or not are_blank:  # For a model, a blank line differs from ",,".
                 return None
-    return frame
+    return frame, survey
+
+
+def _survey(
+    text: Text, start: int, separator: str, counts_codes: bool, counts_lines: bool
+) -> Survey:
+    """One pass. Blocks overlap by two bytes, so that a test sees both neighbours of a byte."""
+    found = Survey(lines=int(counts_lines and text[-1:] != b"\n"))
+    everything = np.frombuffer(text, np.uint8)
+    second_line = max(0, text.find(b"\n", start))
+    for at in range(start, len(text), _BLOCK):
+        end = at + _BLOCK + 2
+        block = everything[at:end]
+        found.has_apostrophe = found.has_apostrophe or text.find(b"'", at, end) >= 0
+        if text.find(b'"', at, end) >= 0:
+            found.has_quote = True
+            found.inner_quotes += int(np.count_nonzero(_inner_quotes(separator, block)))
+        if counts_lines:
+            found.lines += int(np.count_nonzero(block[:_BLOCK] == ord("\n")))
+        for first in (b"0", b"+") if counts_codes else ():
+            if text.find(first, at, end) >= 0:
+                cells = everything[max(at, second_line) : end]
+                found.codes += int(np.count_nonzero(_codes(separator, first[0], cells)))
+    if sys.platform != "win32" and isinstance(text, mmap.mmap):
+        text.madvise(mmap.MADV_DONTNEED)  # polars reads its own copy.
+    return found
 
 
 def reserve_rows(text: Text, width: int) -> None:
     """polars fills every line to the full width. They are counted only if memory may be short."""
     if len(text) > _LARGE_FILE:
-        sample = np.random.default_rng().choice(np.frombuffer(text, np.uint8), _SAMPLE)
-        estimate = (np.count_nonzero(sample == ord("\n")) + 1) * len(text) / _SAMPLE
+        places = np.random.default_rng().integers(len(text), size=_SAMPLES).tolist()
+        seen = sum(text[at : at + _SAMPLE_BYTES].count(b"\n") for at in places)
+        estimate = (seen + 1) * len(text) / (_SAMPLES * _SAMPLE_BYTES)
         with suppress(mlw.Problem):
-            return mlw.reserve(4 * _BYTES_PER_CELL * width * float(estimate), "")
+            return mlw.reserve(4 * _BYTES_PER_CELL * width * estimate, "")
     lines = count(text, 0, "\n")
     return mlw.reserve(_BYTES_PER_CELL * width * lines, f"{lines:,} rows of {width:,} cells")
 
@@ -116,13 +148,9 @@ def first_lines(text: Text, most: int) -> bytes:
 
 def count(text: Text, start: int, character: str) -> int:
     """Several times as fast as `bytes.count`."""
-    return _count(text, start, lambda block: block[:_BLOCK] == ord(character))
-
-
-def _count(text: Text, start: int, test: Callable[[mlw.Array], mlw.Array]) -> int:
-    """Blocks overlap by two bytes, so that a test sees both neighbours of a byte."""
-    codes, starts = np.frombuffer(text, np.uint8), range(start, len(text), _BLOCK)
-    return sum(int(np.count_nonzero(test(codes[at : at + _BLOCK + 2]))) for at in starts)
+    everything = np.frombuffer(text, np.uint8)
+    blocks = (everything[at : at + _BLOCK] for at in range(start, len(text), _BLOCK))
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
 def _number_types(

@@ -12,7 +12,7 @@ import polars as pl
 
 import mlflowlang as mlw
 from mlw_data import body
-from mlw_data.csv_columns import Text, count, first_lines, regular_columns, reserve_rows
+from mlw_data.csv_columns import Survey, Text, count, first_lines, regular_columns, reserve_rows
 from mlw_data.csv_rows import SPACES, find_separator, split_rows
 from mlw_data.header import find_header, rows_to_see
 
@@ -56,21 +56,19 @@ def _table(text: Text, path: Path, notes: list[str], reading: mlw.Reading) -> ml
     start = number or int(bool(declared))
     above = (top.count("\n", 0, first[number - 2].end) if number > 1 else 0) if number else start
     reserve_rows(text, len(header))
-    # These look at the bytes now, as a large file's pages are given back while it is parsed.
-    has_apostrophe = text.find(b"'") >= 0
-    lines_with_quotes = text.find(b'"') >= 0 and count(text, 0, "\n") + (text[-1:] != b"\n")
-    frame, uneven = None, dict[int, list[str]]()
+    found, uneven = None, dict[int, list[str]]()
     if reading.quotes is not False and (separator != SPACES or (named and "\t" not in top)):
         source = path if isinstance(text, mmap) else text
-        frame = regular_columns(text, source, separator, above, [header, *rows[start:]], reading)
+        found = regular_columns(text, source, separator, above, [header, *rows[start:]], reading)
+    frame, survey = found or (None, Survey(has_quote=True, has_apostrophe=True))
     if frame is None:
         lines = count(text, 0, "\n")
         cells = count(text, 0, separator) + lines * (1 + len(header) // 4)
         mlw.reserve(_BYTES_PER_LISTED_CELL * cells, f"reading {lines:,} uneven rows")
         frame, uneven = _row_by_row(_decoded(text[:]), separator, len(header), start, reading)
-    if reading.quotes is None and start + len(frame) < lines_with_quotes:
+    if reading.quotes is None and survey.has_quote and survey.lines != len(frame) + any(header):
         _check_swallowed_rows(frame, separator, start)
-    if has_apostrophe:
+    if survey.has_apostrophe:
         texts = [c.name for c in frame if c.dtype == pl.String and c.str.starts_with("'").any()]
         frame = frame.with_columns(pl.col(texts).str.replace(mlw.data.DEFUSED_FORMULA, "$1"))
     raw = mlw.RawTable(

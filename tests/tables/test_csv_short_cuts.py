@@ -165,3 +165,10 @@ def test_a_rare_spelling_among_many_dates(read):
 def test_many_repeated_dates(read):
     days = [date(2015, 1, 1) + timedelta(n // 60) for n in range(150_000)]
     assert read("day\n" + "\n".join(map(str, days)))["day"] == days
+
+
+def test_a_first_quote_that_comes_late(read, refusal, monkeypatch):
+    monkeypatch.setattr(csv_columns, "_LARGE_FILE", 20)
+    top = "n,name\n" + "1,a\n" * 10
+    assert read(top + '2,"b,c"\n')["name"][-1] == "b,c"
+    assert "may be a stray" in refusal(top + '2,"\n3,b\n4,"\n5,c\n')
