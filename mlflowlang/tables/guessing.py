@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, cast
 
 import polars as pl
 
@@ -77,15 +77,22 @@ def plain_numbers(cells: Cells, reading: Reading) -> Guess | None:
 
 
 def _are_plain_words(words: pl.Series, reading: Reading) -> bool:
-    """A short cut for the commonest text: a few tidy words, with nothing to change or to ask."""
-    if not 0 < len(words) <= _SHORT_LIST or reading.fold_case or reading.date_format:
+    """A short cut for the commonest text: a few tidy words, or keys such as ID17."""
+    if not len(words) or reading.fold_case or reading.date_format:
         return False
+    if len(words) > _SHORT_LIST:
+        are_keys = not reading.missing and numbers.all_match(words, "^[A-Za-z]+[0-9]+$")
+        return are_keys and _are_too_many_to_fold(words)
     listed = words.to_list()
     return (
         all(len(word) < 40 and _PLAIN_WORD.fullmatch(word) for word in listed)
         and set(reading.missing).isdisjoint(listed)
         and not categories.have_twins(listed)
     )
+
+
+def _are_too_many_to_fold(words: pl.Series) -> bool:
+    return cast(int, words.approx_n_unique()) > _MOST_CATEGORIES
 
 
 def _without(words: pl.Series, unwanted: pl.Series) -> pl.Series:
@@ -263,7 +270,7 @@ class _Column:
 
     def _text(self, asks: bool) -> Guess:
         words, fold, note = self.words, self.reading.fold_case, None
-        if fold or (asks and fold is None and words.approx_n_unique() <= _MOST_CATEGORIES):  # type: ignore[operator]
+        if fold or (asks and fold is None and not _are_too_many_to_fold(words)):
             known = self.reading.spellings.get(self.name, ())
             if known or categories.have_twins(words.drop_nulls().unique().to_list()):
                 words, note = self._folded(known)
