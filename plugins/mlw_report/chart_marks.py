@@ -52,7 +52,6 @@ def _label_marks(canvas: Canvas, x: mlw.Array, y: mlw.Array) -> None:
     canvas.add_legend()
     canvas.figure.draw_without_rendering()
     taken: list[Bbox] = []
-    backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
     for across, up, text in marks:
         mark = canvas.axes.transData.transform((across, up)) * 72 / canvas.figure.dpi
         size = np.array([65 * CHARACTER * len(text), 9])
@@ -60,9 +59,7 @@ def _label_marks(canvas: Canvas, x: mlw.Array, y: mlw.Array) -> None:
         boxes = {shift: Bbox([mark + shift, mark + shift + size]) for shift in shifts}
         shift = min(shifts, key=lambda shift: boxes[shift].count_overlaps(taken))
         taken.append(boxes[shift])
-        canvas.axes.annotate(
-            text, (across, up), shift, "data", "offset points", size=8, bbox=backing
-        )
+        canvas.axes.annotate(text, (across, up), shift, "data", "offset points", size=8)
 
 
 def _line(canvas: Canvas) -> None:
