@@ -96,12 +96,16 @@ def _inspected(path: Path) -> dict[str, bytes]:
 
 
 def _merged_in_ods(xml: bytes, sheet: str) -> Iterator[Corners]:
-    """calamine does not tell these for OpenDocument."""
-    tables = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"rows-spanned" in xml else ()
+    """calamine tells neither these for OpenDocument, nor a formula that has no value."""
+    is_plain = b"rows-spanned" not in xml and b":formula=" not in xml
+    tables = () if is_plain else ElementTree.fromstring(xml).iter(f"{_ODS}table")
     own, top = [table for table in tables if table.get(f"{_ODS}name") == sheet], 0
     for row in own[0].iter(f"{_ODS}table-row") if own else ():
         left = 0
         for cell in row:
+            has_value = len(cell) or any(key.endswith("}value-type") for key in cell.attrib)
+            if cell.get(f"{_ODS}formula") and not has_value:
+                raise _uncomputed(f"row {top + 1}")
             if (height := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1:
                 yield (top, left), (top + height - 1, left)
             left += int(cell.get(f"{_ODS}number-columns-repeated", 1))
@@ -123,10 +127,12 @@ def _check_formulas(parts: dict[str, bytes], sheet: str) -> None:
     if re.search(rb'fullCalcOnLoad="(1|true)"', book) and all(f[2] == b"0" for f in formulas):
         cells = [cell for cell, _, _ in formulas]
     if cells:
-        raise mlw.Problem(
-            f"cell {cells[0].decode()} has a formula that was never computed",
-            "open the workbook in a spreadsheet program, and save it",
-        )
+        raise _uncomputed(f"cell {cells[0].decode()}")
+
+
+def _uncomputed(place: str) -> mlw.Problem:
+    hint = "open the workbook in a spreadsheet program, and save it"
+    return mlw.Problem(f"{place} has a formula that was never computed", hint)
 
 
 def _sheet(

@@ -117,6 +117,16 @@ def test_other_workbooks(folder):
     assert read('path = "merged.ods"') == [("a", 1, 5), ("a", 2, 6), ("b", 1, 7)]
 
 
+def test_an_ods_formula_that_was_never_computed(folder):
+    from odf import opendocument, table
+
+    pd.DataFrame({"a": [1, 2], "b": [3, 4]}).to_excel("t.ods", index=False)
+    book = opendocument.load("t.ods")
+    book.getElementsByType(table.TableRow)[2].addElement(table.TableCell(formula="of:=1+1"))
+    book.save("t.ods")
+    assert "row 3 has a formula that was never computed" in refusal('path = "t.ods"')
+
+
 @pytest.fixture
 def shop(folder):
     def change(script):
