@@ -1,6 +1,7 @@
 # The public API. `X as X` is what makes a name public, to type checkers and at run time.
 
 from . import (
+    backends as backends,
     commands as commands,
     data as data,
     learning as learning,
@@ -55,6 +56,7 @@ from .sdk.learner import (
     learner_of as learner_of,
     model_of as model_of,
 )
+from .sdk.methods import Method as Method, Search as Search
 from .sdk.models import DataWarning as DataWarning, Fitted as Fitted, Model as Model
 from .sdk.options import (
     Column as Column,

@@ -163,6 +163,10 @@ class Formula:
         """How far the condition is from holding for each item; 0 where it holds."""
         return per_item(self._run("violation", names, size, failures), size)
 
+    def misses(self, names: Names) -> Value:
+        """How far each element of the condition is from holding, for a single item."""
+        return self._run("misses", names, None, None)
+
     def trial(self, names: Names, purpose: str, choices: Mapping[str, Collection[Value]]) -> Value:
         """While checking: evaluate on no items, which shows every mistake that needs no values."""
         term, report, seen = self.bound(names), checking.get(), dict[Term, Value]()
@@ -199,6 +203,7 @@ class Formula:
 
 def _compile(term: Term, purpose: str, evaluator: Evaluator) -> Compiled:
     whole = violation.violation(term) if purpose == "violation" else term
+    whole = violation.amounts(term) if purpose == "misses" else whole
     compiled = evaluator.compile(folding.folded(whole) if evaluator.seen is None else whole)
     finish = {"holds": _HOLDS, "number": _one_number}.get(purpose)
     return evaluator.apply(term.span, finish, compiled) if finish else compiled

@@ -113,7 +113,8 @@ def index(owner: Value, subscripts: Sequence[Value], chosen: Array | None = None
     is_list = isinstance(owner, np.ndarray) or type(owner) is Batch
     if is_list and not any(map(_varies_in_length, subscripts)):
         batched = any(isinstance(value, Batch) for value in (owner, *subscripts))
-        return values.lower(_index_lifted(values.lift(owner), subscripts, chosen), batched)
+        picked = _index_lifted(values.lift(owner), subscripts, chosen)
+        return values.batch_of(picked) if batched else values.element(picked, 0)
     if is_list and len(subscripts) == 1 and type(subscripts[0]) is Batch:
         lifted, mask = values.lift(owner), subscripts[0].array
         if mask.size and mask.ndim == 2 and mask.shape[1:] == lifted.shape[1:]:

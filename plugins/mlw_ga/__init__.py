@@ -1,16 +1,20 @@
-"""Genetic algorithms."""
+"""Genetic algorithms, and `optimize`."""
 
 import mlflowlang as mlw
-from mlw_ga import crossover, genes, improvement, mutation, selection
+from mlw_ga import arrangements, crossover, genes, improvement, mutation, selection
 from mlw_ga.block import Ga
 from mlw_ga.migration import Ring
+from mlw_ga.optimize.block import Optimize
+from mlw_ga.optimize.methods import METHODS
 
 OPERATORS: dict[str, type[mlw.Operator]] = {
     "bits": genes.Bits,
     "integer": genes.Integer,
     "real": genes.Real,
     "choice": genes.Choice,
-    "permutation": genes.Permutation,
+    "permutation": arrangements.Permutation,
+    "partition": arrangements.Partition,
+    "subset": arrangements.Subset,
     "roulette": selection.Roulette,
     "sus": selection.Sus,
     "rank": selection.Rank,
@@ -34,11 +38,13 @@ OPERATORS: dict[str, type[mlw.Operator]] = {
     "two_opt": improvement.TwoOpt,
     "hill_climb": improvement.HillClimb,
     "ring": Ring,
+    **METHODS,
 }
 
 
 @mlw.hookimpl
 def mlw_register(registry: mlw.Registry) -> None:
     registry.block("ga", Ga)
+    registry.block("optimize", Optimize)
     for name, operator in OPERATORS.items():
         registry.operator(name, operator)

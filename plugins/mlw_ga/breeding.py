@@ -8,9 +8,10 @@ import numpy as np
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga.draws import random_bits
+from mlw_ga.genes import within_bounds
 from mlw_ga.guards import require_children, require_genotypes
 from mlw_ga.options import GaOptions
-from mlw_ga.population import VIOLATION, Genomes
+from mlw_ga.population import VIOLATION, Genomes, size_of
 from mlw_ga.scoring import Scorer
 
 
@@ -33,6 +34,12 @@ class Breeder:
         self.crossovers = {name: ga.crossover_of(name) for name in ga.genes}
         self.mutations = {name: ga.mutation_of(name) for name in ga.genes}
         self.improvements = ga.by_gene(ga.improve)
+        is_default = not (ga.crossover or ga.mutate or ga.is_generational)
+        self.sliding = [
+            name
+            for name, gene in ga.genes.items()
+            if gene.coding == "real" and ga.subject_to and is_default
+        ]
 
     def breed(
         self, brood: Genomes, count: int, rng: np.random.Generator, notes: Notes | None
@@ -41,6 +48,7 @@ class Breeder:
 
         The two halves of the brood mate row by row.
         """
+        slid = self._slid(brood, count // 2, rng)
         for name, gene in self.genes.items():
             self._cross(name, brood[name], rng, notes)
             genotypes = brood[name] = brood[name][:count]
@@ -48,12 +56,44 @@ class Breeder:
                 notes.crossed[name] = genotypes.copy()
             self.mutations[name].mutate(genotypes, gene, rng)
             require_genotypes(self.mutations[name], genotypes, gene, count, "mutate")
+            if name in slid:
+                genotypes[: count // 2] = slid[name]
             if notes:
                 notes.mutated[name] = genotypes != notes.crossed[name]
-        for name, improvement in self.improvements.items():
-            offer = partial(_Climb(self.scorer, brood).offer, name)
-            improvement.improve(brood[name], self.genes[name], offer, rng)
-            require_genotypes(improvement, brood[name], self.genes[name], count, "improve")
+        for name in self.improvements:
+            self._improve(name, brood, count, rng)
+
+    def _slid(self, brood: Genomes, count: int, rng: np.random.Generator) -> Genomes:
+        """Parents moved by the difference of two others, in all their real genes at once.
+
+        Such a step runs along an active constraint, which a change to one number cannot follow.
+        """
+        if not self.sliding:
+            return {}
+        scales = rng.uniform(0.3, 1, (count, 1))
+        one, other = rng.integers(size_of(brood), size=(2, count))
+        return {
+            name: within_bounds(
+                brood[name][:count] + scales * (brood[name][one] - brood[name][other]),
+                self.genes[name],
+            )
+            for name in self.sliding
+        }
+
+    def _improve(self, name: str, brood: Genomes, count: int, rng: np.random.Generator) -> None:
+        improvement, gene, climb = (
+            self.improvements[name],
+            self.genes[name],
+            _Climb(self.scorer, brood),
+        )
+        before = brood[name].copy() if self.scorer.goal.constraints else None
+        improvement.improve(brood[name], gene, partial(climb.offer, name), rng)
+        require_genotypes(improvement, brood[name], gene, count, "improve")
+        if before is not None and climb.scores is None:
+            # It changed the children without asking, and knows nothing of the constraints.
+            changed = brood[name].copy()
+            brood[name][:] = before
+            climb.offer(name, changed)
 
     def _cross(
         self, name: str, genotypes: Array, rng: np.random.Generator, notes: Notes | None

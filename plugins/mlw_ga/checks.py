@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 import mlflowlang as mlw
+from mlw_ga.arrangements import has_uneven_lists
+from mlw_ga.formulation import formulation
 from mlw_ga.genes import Choice
 from mlw_ga.options import GaOptions
+from mlw_ga.problem import ProblemOptions
 
 _COPIES = 8
 """Parents, children, their union, the survivors, a champion's generation and working room."""
@@ -17,24 +20,26 @@ _BYTES_PER_POSITION = 64
 
 def check(ga: GaOptions, checker: mlw.Checker) -> None:
     """The order matters: a check ends at the first option it reads that is itself invalid."""
-    positions = sum(gene.length for gene in ga.genes.values())
-    mlw.reserve(_BYTES_PER_POSITION * positions, "these genes", at="genes")
-    _formulas(ga, checker)
+    check_formulas(ga, checker)
     each = _COPIES * ga.genome_bytes + _BYTES_PER_INDIVIDUAL
     mlw.reserve(each * ga.population, "this population", at="population")
     for option in ("crossover", "mutate", "improve"):
         _operators(ga, checker, option)
-    _initial(ga, checker)
+    check_initial(ga, checker)
+    _room_for_initial(ga, checker)
     _scheme(ga, checker)
     _watch(ga, checker)
 
 
-def _formulas(ga: GaOptions, checker: mlw.Checker) -> None:
+def check_formulas(ga: ProblemOptions, checker: mlw.Checker) -> None:
+    positions = sum(gene.length for gene in ga.genes.values())
+    mlw.reserve(_BYTES_PER_POSITION * positions, "these genes", at="genes")
     names: dict[str, Any] = {}
     for name, gene in ga.genes.items():
         checker.new_name(name, at=("genes", name))
         nobody = mlw.Batch(gene.decode(gene.sample(0, np.random.default_rng(0))))
-        names[name] = mlw.UNKNOWN if isinstance(gene, Choice) and gene.is_ragged else nobody
+        is_ragged = has_uneven_lists(gene) or (isinstance(gene, Choice) and gene.is_ragged)
+        names[name] = mlw.UNKNOWN if is_ragged else nobody
     choices = {
         n: np.array(g.values, object).ravel()
         for n, g in ga.genes.items()
@@ -47,14 +52,14 @@ def _formulas(ga: GaOptions, checker: mlw.Checker) -> None:
             checker.error(f"`{name}` is already a gene", "rename one", at=("define", name))
         names[name] = checker.formula(formula, names, choices=choices)
     if not ga.objectives:
-        checker.error("a `ga` needs something to `maximize` or `minimize`")
+        checker.error("a search needs something to `maximize` or `minimize`")
     if isinstance(ga.maximize, dict) and isinstance(ga.minimize, dict):
         for name in ga.maximize.keys() & ga.minimize.keys():
             checker.error(f"two objectives are called `{name}`", at=("minimize", name))
             checker.formula(ga.maximize[name], names, "number")
     for objective in ga.objectives.values():
         checker.formula(objective.formula, names, "number", choices)
-    for condition in ga.subject_to:
+    for condition in ga.conditions.values():
         checker.formula(condition, names, "holds", choices)
     _equalities(ga, checker, names)
     if ga.until:
@@ -64,16 +69,18 @@ def _formulas(ga: GaOptions, checker: mlw.Checker) -> None:
             checker.error("with several objectives there is no `best`", hint, at="until")
 
 
-def _equalities(ga: GaOptions, checker: mlw.Checker, names: dict[str, Any]) -> None:
-    """A search meets `==` on real genes only by luck."""
+def _equalities(ga: ProblemOptions, checker: mlw.Checker, names: dict[str, Any]) -> None:
+    """A search meets `==` on real genes only by luck, unless it is linear."""
     real = {name for name, gene in ga.genes.items() if gene.coding == "real"}
     for name, formula in ga.define.items():
         real |= {name} if real & formula.uses else set()
-    for position, condition in enumerate(ga.constraints):
+    for position, condition in zip(ga.conditions, ga.constraints, strict=True):
         parts = [part for part in condition.conjuncts() if part.symbol == "=="]
         for side in [side for part in parts for side in part.operands() if real & side.uses]:
             value = checker.formula(side, names)
             if type(value) is mlw.Batch and value.array.dtype == float:
+                if _is_linear(ga, condition):
+                    break
                 hint = (
                     "rescale in `define`, as in shares = w / sum(w), or use near(a, b, tolerance)"
                 )
@@ -82,7 +89,13 @@ def _equalities(ga: GaOptions, checker: mlw.Checker, names: dict[str, Any]) -> N
                 break
 
 
-def _is_gene(ga: GaOptions, checker: mlw.Checker, option: str, name: str) -> bool:
+def _is_linear(ga: ProblemOptions, condition: mlw.Formula) -> bool:
+    return bool(ga.objectives) and bool(
+        len(mlw.backends.linear_equalities(formulation(ga)._replace(constraints=[condition]))[1])
+    )
+
+
+def _is_gene(ga: ProblemOptions, checker: mlw.Checker, option: str, name: str) -> bool:
     if name not in ga.genes:
         checker.error(
             f"there is no gene `{name}`", mlw.text.suggest(name, ga.genes), at=(option, name)
@@ -105,13 +118,17 @@ def _operators(ga: GaOptions, checker: mlw.Checker, option: str) -> None:
             return
 
 
-def _initial(ga: GaOptions, checker: mlw.Checker) -> None:
+def _room_for_initial(ga: GaOptions, checker: mlw.Checker) -> None:
     for name, values in ga.initial.items():
-        if not _is_gene(ga, checker, "initial", name):
-            continue
         if len(values) > ga.population:
             message = f"`initial` has {len(values):,} values for a population of {ga.population:,}"
             checker.error(message, "raise `population`", at=("initial", name))
+
+
+def check_initial(ga: ProblemOptions, checker: mlw.Checker) -> None:
+    for name, values in ga.initial.items():
+        if not _is_gene(ga, checker, "initial", name):
+            continue
         for position, value in enumerate(values):
             try:
                 ga.genes[name].encode(value)

@@ -34,9 +34,9 @@ class Census(NamedTuple):
 
 
 class Evolution:
-    def __init__(self, ga: GaOptions, context: mlw.Context) -> None:
+    def __init__(self, ga: GaOptions, context: mlw.Context, scorer: Scorer | None = None) -> None:
         self.ga = ga
-        self.scorer = Scorer(ga, context)
+        self.scorer = scorer or Scorer(ga, context)
         self.breeder = Breeder(ga, self.scorer)
         self.selection = ga.selection
         self.watch = Watch(ga) if ga.watch else None
@@ -129,7 +129,7 @@ class Evolution:
         if not switches:
             return population
         # The first draw is not counted, since its objective was never computed.
-        self.scorer.evaluations = 0
+        self.scorer.evaluations -= min(population.size, self.scorer.evaluations)
         return self.scorer.score(genomes)
 
     def _mate(self, island: Island, notes: Notes | None) -> tuple[Array, Genomes, Population]:

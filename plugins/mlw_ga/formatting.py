@@ -6,6 +6,7 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_ga.arrangements import Arrangement
 from mlw_ga.options import GaOptions
 from mlw_ga.population import VIOLATION, Genomes
 
@@ -36,10 +37,16 @@ def objectives(ga: GaOptions, scores: Array) -> dict[str, Array]:
     return {name: 0.0 - objective.sign * cost for (name, objective), cost in named}
 
 
+def _is_recoded(gene: mlw.Gene) -> bool:
+    return getattr(gene, "log", False) or (
+        isinstance(gene, Arrangement) and not gene.is_plain_order
+    )
+
+
 def _spelled(gene: mlw.Gene, genotypes: Array) -> list[str]:
     if gene.coding == "bits":
         return bit_strings(genotypes)
-    if gene.coding == "choice":
+    if gene.coding == "choice" or _is_recoded(gene):
         values = gene.decode(genotypes)
         return [
             value if isinstance(value, str) else mlw.text.show(value, gene.length + 12)

@@ -13,11 +13,11 @@ from mlflowlang import Array
 from mlw_ga.draws import random_bits
 
 Count = Annotated[int, Field(ge=1)]
-Size = Count | Annotated[list[Count], Field(min_length=1, max_length=2)]
+Size = Count | Annotated[list[Count], Field(min_length=1, max_length=3)]
 # Operators work in floats, which hold whole numbers exactly up to about 9e15.
 Whole = Annotated[int, Field(ge=-(10**15), le=10**15)]
 _FEW_VALUES = 10
-_SIZE = "How many, or [rows, columns]."
+_SIZE = "How many, or a count for each of up to three axes."
 _LOW = "The least value; a list gives one for each position."
 _HIGH = "The greatest value; a list gives one for each position."
 
@@ -49,9 +49,9 @@ def _numbers(value: Any, shape: tuple[int, ...], low: Any, high: Any, whole: boo
     return np.array(cells, np.int64 if whole else float)
 
 
-def _is_plain(value: Any) -> bool:
+def is_plain(value: Any) -> bool:
     if isinstance(value, list | dict):
-        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+        return all(map(is_plain, value.values() if isinstance(value, dict) else value))
     return isinstance(value, int | float | str | datetime.date | None)
 
 
@@ -96,6 +96,7 @@ class _Bounded(mlw.Gene):
     low: Any
     high: Any
     size: Size | None = Field(None, description=f"{_SIZE} By default that of the bounds.")
+    log: bool = Field(False, description="Search on a log scale, for bounds that are far apart.")
 
     @model_validator(mode="after")
     def _bounds_agree(self) -> Self:
@@ -113,6 +114,8 @@ class _Bounded(mlw.Gene):
             raise mlw.Problem(f"the bounds are the wrong way round: {pair}", "the low one is first")
         if max(-low.min(), high.max()) > 1e300:
             raise mlw.Problem("the bounds must lie between -1e300 and 1e300")
+        if self.log and low.min() <= 0:
+            raise mlw.Problem("a log scale needs bounds above 0", at="log")
         return self
 
     @cached_property
@@ -125,9 +128,13 @@ class _Bounded(mlw.Gene):
         low, high = (np.full(self.shape, bound, float).ravel() for bound in (self.low, self.high))
         return low, high
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[Array, Array]:
-        return self.limits
+        low, high = self.limits
+        return (np.log(low), np.log(high)) if self.log else (low, high)
+
+    def _from_log(self, genotypes: Array) -> Array:
+        return np.asarray(np.exp(genotypes).clip(*self.limits))
 
 
 class Integer(_Bounded):
@@ -138,14 +145,21 @@ class Integer(_Bounded):
 
     @property
     def coding(self) -> mlw.Coding:
-        return "integer"
+        return "real" if self.log else "integer"
+
+    def decode(self, genotypes: Array) -> Array:
+        whole = np.rint(self._from_log(genotypes)).astype(np.int64) if self.log else genotypes
+        return super().decode(whole)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
+        if self.log:
+            return rng.uniform(*self.bounds, (count, self.length))
         low, high = (bound.astype(np.int64) for bound in self.limits)
         return rng.integers(low, high, (count, self.length), endpoint=True)
 
     def encode(self, value: Any) -> Array:
-        return _numbers(value, self.shape, *self.limits, whole=True)
+        numbers = _numbers(value, self.shape, *self.limits, whole=True)
+        return np.log(numbers) if self.log else numbers
 
 
 class Real(_Bounded):
@@ -163,6 +177,8 @@ class Real(_Bounded):
     def _gray_has_bits(self) -> Self:
         if self.gray and not self.bits:
             raise mlw.Problem("a Gray code needs `bits`", "add bits = 16", at="gray")
+        if self.log and self.bits:
+            raise mlw.Problem("a log scale cannot be coded in `bits`", "leave one out", at="log")
         return self
 
     @property
@@ -175,7 +191,7 @@ class Real(_Bounded):
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
-        return (np.zeros(self.length), np.ones(self.length)) if self.bits else self.limits
+        return (np.zeros(self.length), np.ones(self.length)) if self.bits else super().bounds
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         if self.bits:
@@ -187,7 +203,7 @@ class Real(_Bounded):
             digits = genotypes.reshape(len(genotypes), self.length // self.bits, self.bits)
             digits = np.logical_xor.accumulate(digits, axis=2) if self.gray else digits
             genotypes = self._between(digits @ 2 ** np.arange(self.bits)[::-1] / (2**self.bits - 1))
-        return genotypes.reshape(len(genotypes), *self.shape)
+        return super().decode(self._from_log(genotypes) if self.log else genotypes)
 
     def encode(self, value: Any) -> Array:
         if self.bits and isinstance(value, str):
@@ -195,14 +211,14 @@ class Real(_Bounded):
         low, high = self.limits
         numbers = _numbers(value, self.shape, low, high, whole=False)
         if not self.bits:
-            return numbers
+            return np.log(numbers) if self.log else numbers
         shares = (numbers - low) / np.where(high > low, high - low, 1)
         codes = np.rint(shares * (2**self.bits - 1)).astype(np.int64)
         codes = codes ^ (codes >> 1) if self.gray else codes
         return np.ravel(codes[:, None] >> np.arange(self.bits)[::-1] & 1 == 1)
 
     def _between(self, shares: Array) -> Array:
-        low, high = self.limits
+        low, high = self.limits if self.bits else self.bounds
         return np.asarray((low * (1 - shares) + high * shares).clip(low, high))
 
 
@@ -214,7 +230,7 @@ class Choice(mlw.Gene):
 
     @model_validator(mode="after")
     def _plain(self) -> Self:
-        if not _is_plain(self.values):
+        if not is_plain(self.values):
             hint = "choose a position with integer(0, n), and pick with it: [a, b][position]"
             raise mlw.Problem(
                 "a choice cannot be a block, a table or an operator", hint, at="values"
@@ -256,34 +272,6 @@ class Choice(mlw.Gene):
                     f"{mlw.text.show(cell)} is not one of {mlw.text.show(self.values)}"
                 )
         return np.array([self.values.index(cell) for cell in cells])
-
-
-class Permutation(mlw.Gene):
-    """The numbers from 0 to n - 1, in some order."""
-
-    n: int = Field(ge=1, description="How many things are put in order.")
-
-    @property
-    def coding(self) -> mlw.Coding:
-        return "permutation"
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.n,)
-
-    @cached_property
-    def bounds(self) -> tuple[Array, Array]:
-        return np.zeros(self.n), np.full(self.n, self.n - 1.0)
-
-    def sample(self, count: int, rng: np.random.Generator) -> Array:
-        genotypes = np.tile(np.arange(self.n), (count, 1))
-        return rng.permuted(genotypes, axis=1, out=genotypes)
-
-    def encode(self, value: Any) -> Array:
-        order = _numbers(value, self.shape, 0, self.n - 1, whole=True)
-        if (counts := np.bincount(order)).max() > 1:
-            raise mlw.Problem(f"this is not a permutation: {counts.argmax()} comes more than once")
-        return order
 
 
 def within_bounds(numbers: Array, gene: mlw.Gene, positions: Array | slice = slice(None)) -> Array:

@@ -9,14 +9,14 @@ import numpy as np
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga import kernels
-from mlw_ga.options import GaOptions
 from mlw_ga.population import COST, OBJECTIVES, VIOLATION, Genomes, size_of, take
+from mlw_ga.problem import ProblemOptions
 
 Failures = dict[int, mlw.Problem]
 
 
 class Goal:
-    def __init__(self, ga: GaOptions) -> None:
+    def __init__(self, ga: ProblemOptions) -> None:
         self.genes = ga.genes
         self.constraints = ga.constraints
         self.objectives = list(ga.objectives.values())
@@ -38,7 +38,7 @@ class Goal:
         """Scores without fingerprints, and the error of each row that `on_error` skipped."""
         size = size_of(genomes)
         scores = np.zeros((size, self.width))
-        names = {n: mlw.values.batch_of(gene.decode(genomes[n])) for n, gene in self.genes.items()}
+        names = self._names(genomes)
         errors: dict[int, str] = {}
         rows = np.arange(size)
         try:
@@ -61,6 +61,17 @@ class Goal:
         """The genes of the first individual, as formulas see them."""
         decoded = {name: gene.decode(genomes[name][:1]) for name, gene in self.genes.items()}
         return {name: mlw.values.from_python(values[0]) for name, values in decoded.items()}
+
+    def cheap_violations(self, genomes: Genomes) -> Array:
+        """The violations, if they can be had without calling a block or Python; otherwise 0."""
+        size = size_of(genomes)
+        scores = np.zeros((size, self.width))
+        if not any(formula.is_costly for formula in [*self.early.values(), *self.constraints]):
+            self._constrain(self._names(genomes), scores, np.arange(size))
+        return scores[:, VIOLATION]
+
+    def _names(self, genomes: Genomes) -> dict[str, Any]:
+        return {n: mlw.values.batch_of(gene.decode(genomes[n])) for n, gene in self.genes.items()}
 
     def _constrain(self, names: dict[str, Any], scores: Array, rows: Array) -> dict[int, str]:
         size, failures = len(rows), self._failures()

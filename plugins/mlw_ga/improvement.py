@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga import kernels
+from mlw_ga.arrangements import Arrangement
 from mlw_ga.mutation import SiteMutation, default_mutation
 
 Offer = Callable[[Array], Array]
@@ -37,6 +38,8 @@ class TwoOpt(mlw.Improvement):
         return self
 
     def misfit(self, gene: mlw.Gene) -> str | None:
+        if isinstance(gene, Arrangement) and not gene.is_plain_order:
+            return "it is for one tour of all the stops, as in permutation(n)"
         if gene.coding == "permutation" and gene.length != len(self.matrix):
             return f"the matrix has {len(self.matrix):,} stops, and the gene {gene.length:,}"
         return super().misfit(gene)

@@ -1,13 +1,12 @@
 """The outputs of a finished search."""
 
-import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import mlflowlang as mlw
-from mlw_ga import formatting
+from mlw_ga import answers, formatting
 from mlw_ga.population import COST, FINGERPRINT, OBJECTIVES, VIOLATION, Population, joined, pooled
 from mlw_ga.search import HISTORY, Search
 
@@ -16,7 +15,7 @@ def result_of(search: Search) -> mlw.Result:
     ga, evolution, scorer = search.ga, search.evolution, search.scorer
     leading = min(search.islands, key=lambda island: island.record)
     violation, cost = leading.record
-    _report_unscored(search, violation)
+    answers.report_unscored(ga, scorer, violation)
     everyone = joined(*[island.population for island in search.islands])
     history = np.array(search.history).reshape(-1, len(HISTORY))
     columns = {"generation": np.arange(len(history)), **dict(zip(HISTORY, history.T, strict=True))}
@@ -37,6 +36,7 @@ def result_of(search: Search) -> mlw.Result:
     else:
         population, row = leading.champion
         outputs["best"] = scorer.goal.values(population.take(np.array([row])).genomes)
+        outputs |= answers.details(ga, outputs["best"], violation == 0, search.context)
         outputs["fitness"] = None if violation else search.fitness(cost)
     if evolution.watch:
         outputs["schemas"] = partial(evolution.watch.table, np.array(search.schemas), search.sign)
@@ -73,25 +73,6 @@ def _unmet(search: Search) -> str:
     if search.stopped_by == "generations" and search.improved_at > 0.9 * search.generation:
         return f"{message}, and was still improving, so raise `generations`"
     return message
-
-
-def _report_unscored(search: Search, violation: float) -> None:
-    scorer, at = search.scorer, next(iter(search.ga.objectives.values())).at[:1]
-    of_all = f"of {mlw.text.counted(scorer.evaluations, 'evaluation')}"
-    causes = "look for a gap in the data, a division by 0, or the root or log of a negative number"
-    invalid = scorer.unscored - scorer.failed
-    if violation == math.inf and not invalid:
-        raise mlw.Problem(f"every candidate failed; the first: {scorer.failures[0][1]}", at=at)
-    if violation == math.inf or (violation and invalid and not search.ga.noisy):
-        who = "feasible individual" if search.ga.subject_to else "individual"
-        message = f"the fitness is missing (NaN) or infinite for every {who}"
-        raise mlw.Problem(message, causes, at=at)
-    if invalid:
-        message = f"the fitness was missing (NaN) or infinite in {invalid:,} {of_all}"
-        search.context.warn(f"{message}; those individuals were ranked last", causes, at=at)
-    if scorer.failed:
-        message = f"{scorer.failed:,} {of_all} failed, and those individuals were ranked last"
-        search.context.warn(message, f"see `failures`; the first: {scorer.failures[0][1]}", at=at)
 
 
 def _final(search: Search, everyone: Population) -> mlw.Table:

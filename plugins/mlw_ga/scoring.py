@@ -10,10 +10,11 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_ga.equalities import Equalities
 from mlw_ga.goal import Goal
 from mlw_ga.kernels import ranking
-from mlw_ga.options import GaOptions
 from mlw_ga.population import VIOLATION, Genomes, Population, part, pooled, size_of, take
+from mlw_ga.problem import ProblemOptions
 
 REMEMBERED = 1_000_000
 FAILURES_LISTED = 1000
@@ -24,8 +25,9 @@ _KEY_BYTES = 16
 
 
 class Scorer:
-    def __init__(self, ga: GaOptions, context: mlw.Context) -> None:
+    def __init__(self, ga: ProblemOptions, context: mlw.Context) -> None:
         self.goal = Goal(ga)
+        self.equalities = Equalities(ga)
         self.context = context
         self.is_costly = self.goal.is_costly()
         self.remembers = self.is_costly and not ga.noisy
@@ -41,6 +43,7 @@ class Scorer:
         self.failures: list[tuple[Genomes, str]] = []
 
     def score(self, genomes: Genomes) -> Population:
+        self.equalities.meet(genomes)
         scores = self._recalled(genomes) if self.remembers else self._computed(genomes)
         for genotypes in genomes.values():
             words = genotypes.view(np.uint8 if genotypes[0].nbytes % 8 else np.uint64)

@@ -15,7 +15,7 @@ from mlw_ga.evolution import Census, Evolution
 from mlw_ga.options import GaOptions
 from mlw_ga.population import Island
 
-HISTORY = ("best", "mean", "worst", "diversity")
+HISTORY = ("best", "mean", "worst", "diversity", "violation")
 _LONGEST_LEG = 200
 """The most generations that islands spend on workers before they report."""
 
@@ -104,7 +104,7 @@ class Search:
         if census.feasible:
             best, worst = self.fitness(census.least), self.fitness(census.greatest)
             mean = self.fitness(census.total / census.feasible)
-        self.history.extend((best, mean, worst, census.diversity))
+        self.history.extend((best, mean, worst, census.diversity, census.violation))
         if census.schemas is not None:
             self.schemas.extend(census.schemas.flat)
         if self.ga.until and self.ga.until.holds(self._progress(census))[0]:

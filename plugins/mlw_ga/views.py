@@ -20,6 +20,7 @@ _STOPS = {"generations": "", "until": ", stopped by `until`", "request": ", stop
 
 
 def summary(ga: GaOptions, result: mlw.Result) -> Iterator[mlw.View]:
+    yield from broken_rules(result)
     effort = [mlw.text.counted(result[f"{noun}s"], noun) for noun in ("generation", "evaluation")]
     facts: dict[str, Any] = {}
     if not result["feasible"]:
@@ -35,8 +36,18 @@ def summary(ga: GaOptions, result: mlw.Result) -> Iterator[mlw.View]:
         title = f"Pareto front of {size:,}" + (", from end to end" if size > len(rows) else "")
         yield mlw.Listing(front.take(rows), title if result["feasible"] else "Least violating")
     else:
-        title = "Best" if result["feasible"] else "Least violating"
-        yield mlw.Facts({name: _shown(value) for name, value in result["best"].items()}, title)
+        yield best_genes(result)
+
+
+def broken_rules(result: mlw.Result) -> Iterator[mlw.View]:
+    if not result["feasible"] and "constraints" in result:
+        rules = result["constraints"]
+        yield mlw.Listing(rules.take(np.flatnonzero(rules.values("broken"))), "Broken constraints")
+
+
+def best_genes(result: mlw.Result) -> mlw.View:
+    title = "Best" if result["feasible"] else "Least violating"
+    return mlw.Facts({name: _shown(value) for name, value in result["best"].items()}, title)
 
 
 def _shown(value: Any) -> Any:

@@ -35,8 +35,9 @@ def test_violation(condition, violation):
 @pytest.mark.parametrize(
     ("condition", "warnings"),
     [
-        ("sum(w) == 1", 1),
-        ("w[0] > 0 and 1 == total", 1),
+        ("sum(w) == 1", 0),
+        ("sum(w * w) == 1", 1),
+        ("w[0] > 0 and 1 == total * w[1]", 1),
         ("sum(w > 0.5) == 1", 0),
         ("n / 2 == 1", 0),
     ],

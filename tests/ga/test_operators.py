@@ -9,7 +9,8 @@ from hypothesis import given, settings, strategies as st
 
 import mlflowlang as mlw
 from mlw_ga import OPERATORS
-from mlw_ga.genes import Bits, Choice, Integer, Permutation, Real
+from mlw_ga.arrangements import Permutation
+from mlw_ga.genes import Bits, Choice, Integer, Real
 
 GENES = [
     Bits(size=1),

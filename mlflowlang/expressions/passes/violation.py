@@ -26,14 +26,20 @@ from mlflowlang.tables.columns import Array
 
 ROUNDING = 1e-9
 """Two numbers count as equal if they differ by no more than this part of the larger."""
-_SMALLEST_MISS = 1e-9
+SMALLEST_MISS = 1e-9
+_BOTH = dataclasses.replace(OPERATORS["+"], name="both")
 _LOGIC = ("and", "or", "not", "all", "any")
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 def violation(condition: Term) -> Term:
     """One number: 0 where the condition holds, and more the further off it is."""
-    return _apply(_total, condition, _amounts(condition, negated=False))
+    return _apply("total", _total, condition, amounts(condition))
+
+
+def amounts(condition: Term) -> Term:
+    """The same for each element. Other back ends know its functions by their names."""
+    return _amounts(condition, negated=False)
 
 
 def inlined(condition: Term, definitions: Mapping[str, Term]) -> Term:
@@ -81,18 +87,23 @@ def _amounts(term: Term, negated: bool) -> Term:
     if symbol == "not":
         return _amounts(args[0], not negated)
     if symbol in ("and", "or") and (symbol == "and") != negated:
-        return Apply(term.span, tuple(map(inner, args)), function=OPERATORS["+"])
+        return Apply(term.span, tuple(map(inner, args)), function=_BOTH)
     if symbol in ("and", "or"):
-        return _apply(lambda a, b: np.minimum(*values.align(a, b)), term, *map(inner, args))
+        return _apply("either", _either, term, *map(inner, args))
     if symbol in _OPPOSITES:
-        return _apply(partial(_distance, _OPPOSITES[symbol] if negated else symbol), term, *args)
+        wanted = _OPPOSITES[symbol] if negated else symbol
+        return _apply(f"distance {wanted}", partial(_distance, wanted), term, *args)
     if symbol in ("all", "any") and len(args) == 1:
-        return _apply(_total if (symbol == "all") != negated else _nearest, term, inner(args[0]))
+        if (symbol == "all") != negated:
+            return _apply("total", _total, term, inner(args[0]))
+        return _apply("nearest", _nearest, term, inner(args[0]))
     if symbol == "near" and isinstance(term, Apply):
         given = dict(zip(term.names, args, strict=True))
         tolerance = given.get("tolerance", Constant(term.span, value=1e-9))
-        near = partial(_near, ">" if negated else "<=")
-        return _apply(near, term, given["a"], given["b"], tolerance)
+        wanted = ">" if negated else "<="
+        return _apply(
+            f"near {wanted}", partial(_near, wanted), term, given["a"], given["b"], tolerance
+        )
     if symbol == "[]" and args:
         return term.map(inner)
     if isinstance(term, Global) and _is_condition(term.binding.definition):
@@ -100,12 +111,13 @@ def _amounts(term: Term, negated: bool) -> Term:
     if isinstance(term, If | Call | Comprehension):
         kept = 1 if isinstance(term, If) else len(args) - 1
         return dataclasses.replace(term, args=(*args[:kept], *map(inner, args[kept:])))
-    return _apply(lambda t: _unless_true(operators.invert(t) if negated else t), term, term)
+    truth = Apply(term.span, (term,), function=OPERATORS["not"]) if negated else term
+    return _apply("unless true", _unless_true, term, truth)
 
 
-def _apply(function: Callable[..., Array], at: Term, *args: Term) -> Term:
+def _apply(name: str, function: Callable[..., Array], at: Term, *args: Term) -> Term:
     call, is_total = operators.on_values(function), function in (_total, _nearest)
-    return Apply(at.span, args, function=Function("", call, "operands", elementwise=not is_total))
+    return Apply(at.span, args, function=Function(name, call, "operands", elementwise=not is_total))
 
 
 def _distance(symbol: str, a: Array, b: Array) -> Array:
@@ -120,8 +132,12 @@ def _distance(symbol: str, a: Array, b: Array) -> Array:
         return np.where(truth == 1, 0.0, 1.0)
     # A gap is as far off as can be: it must never look like a near miss.
     return np.where(
-        truth == 1, 0.0, np.where(np.isnan(off), np.inf, np.maximum(off, _SMALLEST_MISS))
+        truth == 1, 0.0, np.where(np.isnan(off), np.inf, np.maximum(off, SMALLEST_MISS))
     )
+
+
+def _either(a: Array, b: Array) -> Array:
+    return np.asarray(np.minimum(*values.align(a, b)))
 
 
 def _unless_true(truth: Array) -> Array:

@@ -1,0 +1,1 @@
+"""The back end that turns formulas into a mixed-integer linear model."""

@@ -1,0 +1,1 @@
+"""The `optimize` block and its methods."""
