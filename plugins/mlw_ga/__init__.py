@@ -37,8 +37,8 @@ OPERATORS: dict[str, type[mlw.Operator]] = {
     "rearrange": mutation.Rearrange,
     "two_opt": improvement.TwoOpt,
     "hill_climb": improvement.HillClimb,
+    "anneal": improvement.Anneal,
     "ring": Ring,
-    **METHODS,
 }
 
 
@@ -46,5 +46,5 @@ OPERATORS: dict[str, type[mlw.Operator]] = {
 def mlw_register(registry: mlw.Registry) -> None:
     registry.block("ga", Ga)
     registry.block("optimize", Optimize)
-    for name, operator in OPERATORS.items():
+    for name, operator in [*METHODS.items(), *OPERATORS.items()]:
         registry.operator(name, operator)

@@ -96,4 +96,5 @@ def report_unscored(problem: ProblemOptions, scorer: Scorer, violation: float) -
         scorer.context.warn(f"{message}; those individuals were ranked last", causes, at=at)
     if scorer.failed:
         message = f"{scorer.failed:,} {of_all} failed, and those individuals were ranked last"
-        scorer.context.warn(message, f"see `failures`; the first: {scorer.failures[0][1]}", at=at)
+        listed = "see `failures`; " if "failures" in problem.outputs else ""
+        scorer.context.warn(message, f"{listed}the first: {scorer.failures[0][1]}", at=at)

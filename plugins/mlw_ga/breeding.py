@@ -10,7 +10,9 @@ from mlflowlang import Array
 from mlw_ga.draws import random_bits
 from mlw_ga.genes import within_bounds
 from mlw_ga.guards import require_children, require_genotypes
+from mlw_ga.improvement import Anneal
 from mlw_ga.options import GaOptions
+from mlw_ga.polishing import Polisher
 from mlw_ga.population import VIOLATION, Genomes, size_of
 from mlw_ga.scoring import Scorer
 
@@ -34,6 +36,7 @@ class Breeder:
         self.crossovers = {name: ga.crossover_of(name) for name in ga.genes}
         self.mutations = {name: ga.mutation_of(name) for name in ga.genes}
         self.improvements = ga.by_gene(ga.improve)
+        self.polisher = _polisher(ga, scorer.context)
         is_default = not (ga.crossover or ga.mutate or ga.is_generational)
         self.sliding = [
             name
@@ -86,6 +89,9 @@ class Breeder:
             self.genes[name],
             _Climb(self.scorer, brood),
         )
+        if self.polisher and isinstance(improvement, Anneal):
+            climb.offer(name, self.polisher.annealed(brood, name, improvement.steps, rng))
+            return
         before = brood[name].copy() if self.scorer.goal.constraints else None
         improvement.improve(brood[name], gene, partial(climb.offer, name), rng)
         require_genotypes(improvement, brood[name], gene, count, "improve")
@@ -118,6 +124,15 @@ class Breeder:
             exchanged = random_bits((pairs, 1), rng)
             one, other = np.where(exchanged, other, one), np.where(exchanged, one, other)
         first[:], second[:] = one, other
+
+
+def _polisher(ga: GaOptions, context: mlw.Context) -> Polisher | None:
+    wanted = any(isinstance(each, Anneal) for each in ga.by_gene(ga.improve).values())
+    try:
+        return Polisher(ga) if wanted and len(ga.objectives) == 1 else None
+    except mlw.backends.Unsupported as reason:
+        context.note(f"`anneal` runs as `hill_climb`, since {reason.message}")
+        return None
 
 
 class _Climb:

@@ -61,7 +61,8 @@ def check_formulas(ga: ProblemOptions, checker: mlw.Checker) -> None:
         checker.formula(objective.formula, names, "number", choices)
     for condition in ga.conditions.values():
         checker.formula(condition, names, "holds", choices)
-    _equalities(ga, checker, names)
+    if isinstance(ga, GaOptions):
+        _equalities(ga, checker, names)
     if ga.until:
         checker.formula(ga.until, dict.fromkeys(ga.formula_names, mlw.Batch(np.empty(0))), "holds")
         if "best" in ga.until.uses and len(ga.objectives) > 1:

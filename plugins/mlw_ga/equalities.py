@@ -9,6 +9,7 @@ from mlw_ga.population import Genomes
 from mlw_ga.problem import ProblemOptions
 
 _MOST_STEPS = 40
+_MOST_CELLS = 2**22
 
 
 class Equalities:
@@ -28,11 +29,14 @@ class Equalities:
         """Move each genome, in place, to a point nearby that meets them within its bounds."""
         if not self.names:
             return
-        points = self._projected(np.hstack([genomes[name] for name in self.names]))
+        points = np.hstack([genomes[name] for name in self.names])
+        rows = max(1, _MOST_CELLS // self.matrix.size)
+        for start in range(0, len(points), rows):
+            self._project(points[start : start + rows])
         for name in self.names:
             genomes[name][:], points = np.split(points, [genomes[name].shape[1]], axis=1)
 
-    def _projected(self, points: Array) -> Array:
+    def _project(self, points: Array) -> None:
         """Least-squares steps. A number that a step pushes past its bound is held there."""
         matrix, spans = self.matrix, (self.high - self.low) ** 2
         is_free = np.ones(points.shape, bool)
@@ -48,4 +52,3 @@ class Equalities:
             is_held = moved != points[rows]
             # With nothing newly held, a miss that remains needs the held numbers back.
             is_free[rows] = is_free[rows] & ~is_held | ~is_held.any(axis=1, keepdims=True)
-        return points

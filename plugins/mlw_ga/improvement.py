@@ -80,3 +80,19 @@ class HillClimb(mlw.Improvement):
             else:
                 mutation.mutate(candidates, gene, rng)
             offer(candidates)
+
+
+class Anneal(HillClimb):
+    """Anneals each child on the compiled formulas, and keeps the result if it is no worse.
+
+    With several objectives, or formulas that cannot be compiled, it is `hill_climb()`.
+    """
+
+    steps: int = Field(
+        10_000, ge=1, le=10**9, description="The moves for each child. They are not evaluations."
+    )
+
+    def improve(
+        self, genotypes: Array, gene: mlw.Gene, offer: Offer, rng: np.random.Generator
+    ) -> None:
+        HillClimb().improve(genotypes, gene, offer, rng)

@@ -10,8 +10,8 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
+from mlw_ga.compiled import goal_of
 from mlw_ga.equalities import Equalities
-from mlw_ga.goal import Goal
 from mlw_ga.kernels import ranking
 from mlw_ga.population import VIOLATION, Genomes, Population, part, pooled, size_of, take
 from mlw_ga.problem import ProblemOptions
@@ -26,7 +26,7 @@ _KEY_BYTES = 16
 
 class Scorer:
     def __init__(self, ga: ProblemOptions, context: mlw.Context) -> None:
-        self.goal = Goal(ga)
+        self.goal = goal_of(ga)
         self.equalities = Equalities(ga)
         self.context = context
         self.is_costly = self.goal.is_costly()
@@ -79,7 +79,7 @@ class Scorer:
     def _in_chunks(self, genomes: Genomes, edges: list[int]) -> Array:
         chunks = [part(genomes, start, end) for start, end in pairwise(edges)]
         apply = self.context.map if self.is_costly else map
-        assessed = list(apply(partial(Goal.assess, self.goal), chunks))
+        assessed = list(apply(partial(type(self.goal).assess, self.goal), chunks))
         for chunk, (_, errors) in zip(chunks, assessed, strict=True):
             self.failed += len(errors)
             for row in sorted(errors)[: FAILURES_LISTED - len(self.failures)]:

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import mlflowlang as mlw
+from mlw_ga.chains import Chain, Layout
 from mlw_ga.formulation import formulation
 from mlw_ga.goal import Goal
 from mlw_ga.kernels import annealing
-from mlw_ga.optimize.chains import Chain, Layout
 
 DATA = """
 let w = [3, 1, 4, 1, 5, 9]

@@ -1,6 +1,8 @@
 """`optimize` as users meet it."""
 
 import itertools
+import math
+import random
 import signal
 
 import pytest
@@ -143,6 +145,33 @@ def test_two_opt_keeps_feasible_tours_feasible():
       subject_to = [abs(t[0] - t[1]) == 6], generations = 30
     }"""
     assert mlw.run_source(source)["o"].feasible
+
+
+def test_anneal_improves_the_children_of_a_ga():
+    source = """let d = distances(cos(range(30) * pi / 15), sin(range(30) * pi / 15))
+    ga o {
+      genes { t = permutation(30) }, minimize = tour_length(t, d), improve = anneal()
+      population = 6, generations = 2
+    }"""
+    assert mlw.run_source(source)["o"].fitness == pytest.approx(60 * math.sin(math.pi / 30))
+
+
+def test_a_noisy_fitness_is_not_its_luckiest_score():
+    rng = random.Random(0)
+    body = "genes { x = real(-1, 1) }, minimize = f(x), noisy = true, evaluations = 3000"
+    found = solved(body, functions={"f": lambda x: x * x + rng.gauss(0, 1)})
+    assert found.fitness > -2
+    assert found.evaluations == 3000
+
+
+def test_a_ga_scores_a_partition_as_the_evaluator_does():
+    source = ROUTES.replace("optimize o", "ga o").replace(
+        "evaluations = 600_000", "generations = 9"
+    )
+    again = "let length = sum(tour_length(concat(0, r), d) for r in o.best.routes)"
+    run = mlw.run_source(f"{source}\n{again}")
+    assert run["o"].fitness == pytest.approx(run["length"])
+    assert max(map(len, run["o"].best["routes"])) <= 4
 
 
 def outputs(run):

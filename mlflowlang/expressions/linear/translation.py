@@ -33,6 +33,8 @@ _MOST_VALUES = 1024
 """A whole number with more values than this is only ever an amount."""
 _REARRANGING = {"transpose": 1, "reverse": 1, "roll": 1, "reshape": 1, "new axis": 1, "[]=": 2}
 """Functions that only move elements about, and how many of their first arguments hold them."""
+_MOST_FOR_EQUALITIES = 10**8
+"""The most operations that moving one candidate onto the equalities may take."""
 _TIGHT = 1e-6
 """`near` with no more tolerance than this is an equality."""
 _SELECT = operators.on_values(lambda c, a, b: operators.select(values.is_true(c), a, b))
@@ -84,6 +86,7 @@ def linear_equalities(problem: Formulation) -> tuple[Array, Array]:
                 found += _equalities(_cells(translator.holds(part, names)).ravel())
     count = sum(len(unknown.low) for unknown in reals.values())
     found = [x for x in found if any(x.weights.values()) and max(x.weights) < count]
+    found = found if len(found) ** 2 * count <= _MOST_FOR_EQUALITIES else []
     matrix = np.zeros((len(found), count))
     for row, x in zip(matrix, found, strict=True):
         row[list(x.weights)] = list(x.weights.values())

@@ -182,7 +182,9 @@ class Lowering:
             return self.value(violation(term.args[0]), names)
         if name in ("sum", "total") and len(term.args) == 1:
             return self._total(term.args[0], names)
-        given = [self.named(a, names) if name == "{}" else self.value(a, names) for a in term.args]
+        given = [
+            self.named(a, names, True) if name == "{}" else self.value(a, names) for a in term.args
+        ]
         if not any(map(_varies, given)):
             return function.on_values(term.names)(*given)
         if name == "{}":

@@ -19,7 +19,7 @@ DRAWS, USED, ONE, OTHER = range(4)
 """In `state`: the random counter, the journal's length, and the lists that a move changed."""
 
 # No arrays are made here, and counting references to them would take longer than a move.
-lean = mlw.kernel(_nrt=False)
+lean = mlw.kernel(_nrt=False, forceinline=True)
 
 
 @lean

@@ -7,9 +7,9 @@ from operator import methodcaller
 import numpy as np
 
 import mlflowlang as mlw
+from mlw_ga.chains import Chain, Layout
 from mlw_ga.kernels import annealing, moves
 from mlw_ga.mutation import default_mutation
-from mlw_ga.optimize.chains import Chain, Layout
 from mlw_ga.optimize.search import Search
 from mlw_ga.population import pooled, take
 
@@ -17,6 +17,9 @@ _CHAINS = 2
 """In a search that must repeat, whatever the cores."""
 _MOVES_PER_POSITION = 2000
 _GROWTH = 4
+_MOST_TRACKED_MOVES = 20_000_000
+_MOST_WORK = 10**9
+"""With no budget, attempts stop growing at these moves, or at these moves times positions."""
 _LEGS = 40
 _LONGEST_LEG = 200_000
 _SECONDS_PER_LEG = 0.05
@@ -32,8 +35,10 @@ def run(search: Search, effort: int, rng: np.random.Generator) -> None:
     program = search.program
     if not (isinstance(program, mlw.Problem) or search.scorer.equalities.names):
         _compiled(search, Layout(program, dict(search.genes)), effort, rng)
-    else:
-        _uncompiled(search, effort, rng)
+        return
+    if isinstance(program, mlw.Problem) and search.problem.method and not effort:
+        search.context.note(f"the formulas run uncompiled: {program.message}")
+    _uncompiled(search, effort, rng)
 
 
 def _compiled(search: Search, layout: Layout, effort: int, rng: np.random.Generator) -> None:
@@ -46,6 +51,9 @@ def _compiled(search: Search, layout: Layout, effort: int, rng: np.random.Genera
     search.started += time.monotonic() - started
     length = sum(gene.length for gene in search.genes.values())
     total = _MOVES_PER_POSITION * length * _GROWTH ** min(effort, 12)
+    if not search.has_budget:
+        most_moves = _MOST_TRACKED_MOVES if layout.program.remembered else _MOST_WORK // length
+        total = min(total, max(most_moves, _MOVES_PER_POSITION * length))
     # An attempt takes all that is left, if that would be too little for a longer one after it.
     if (room := search.evaluations_left // count) < (_GROWTH + 2) * total:
         total = int(room)
@@ -115,7 +123,13 @@ def _uncompiled(search: Search, effort: int, rng: np.random.Generator) -> None:
     count = int(max(1, min(_UNCOMPILED_CHAINS, search.evaluations_left // 500)))
     length = sum(gene.length for gene in genes.values())
     steps = (
-        int(min((100 + 10 * length) * 2 ** min(effort, 20), search.evaluations_left / count)) + 1
+        int(
+            min(
+                (100 + 10 * length) * 2 ** min(effort, 20 if search.has_budget else 2),
+                search.evaluations_left / count,
+            )
+        )
+        + 1
     )
     genomes = take(search.best, np.zeros(count, int))
     violations, costs = np.tile(search.record, (count, 1)).T

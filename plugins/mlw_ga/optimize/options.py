@@ -16,7 +16,8 @@ class OptimizeOptions(ProblemOptions):
         "evaluations": "How many candidates were scored.",
         "stopped_by": '"proof", "seconds", "evaluations", "until", "stall" when more effort '
         'stopped helping, or "request" for Ctrl-C or a subscriber.',
-        "method": "The name of the method that found the answer.",
+        "method": 'The name of the method that found the answer; "initial" or "random" if '
+        "nothing beat the start.",
         "optimal": "Whether it is proved that no answer is better.",
         "bound": "No answer can be better than this; missing if that is not known.",
     }

@@ -15,6 +15,8 @@ from mlw_ga.optimize.options import OptimizeOptions
 from mlw_ga.population import COST, VIOLATION, Genomes, Population, size_of, take
 from mlw_ga.scoring import Scorer
 
+_REPEATS = 4
+
 
 class Over(BaseException):
     """The search has ended. It passes through the method that is running."""
@@ -111,7 +113,15 @@ class Search(mlw.Search):
         violation, cost = scores[row[0], VIOLATION : COST + 1].tolist()
         if self.best and (violation, cost) >= self.record:
             return
-        self.best, self.record = take(population.genomes, row), (violation, cost)
+        genomes = take(population.genomes, row)
+        if self.problem.noisy and self.best:
+            if self.evaluations_left < 2 * _REPEATS:
+                return
+            # The least of many noisy scores is mostly luck, so both are scored afresh.
+            self.record, (violation, cost) = map(self.scorer.mean_of, (self.best, genomes))
+            if (violation, cost) >= self.record:
+                return
+        self.best, self.record = genomes, (violation, cost)
         best = math.nan if violation else self.fitness(cost)
         self.history.append((self.scorer.evaluations, best, violation, self.method))
         if self.context.listening:
@@ -178,6 +188,10 @@ class _Watched(Scorer):
     def __init__(self, search: Search) -> None:
         super().__init__(search.problem, search.context)
         self.search = search
+
+    def mean_of(self, genomes: Genomes) -> tuple[float, float]:
+        scores = super().score(take(genomes, np.zeros(_REPEATS, int))).scores
+        return float(scores[:, VIOLATION].max()), float(scores[:, COST].mean())
 
     def score(self, genomes: Genomes) -> Population:
         size, share = size_of(genomes), self.context.workers

@@ -24,13 +24,15 @@ _LONGEST_PROVED_ORDER = 12
 
 def solve(problem: OptimizeOptions, context: mlw.Context) -> mlw.Result:
     search = Search(problem, context)
-    methods = problem.methods
-    if not methods:
-        methods, reason = _choice(search)
-        context.note(f"chose {' and '.join(map(_name, methods))}, since {reason}")
     if state := context.resumed():
         search.restore(state)
     with suppress(Over):
+        if not search.best:
+            _start(search)
+        methods = problem.methods
+        if not methods:
+            methods, reason = _choice(search)
+            context.note(f"chose {' and '.join(map(_name, methods))}, since {reason}")
         _take_turns(search, methods)
     return _result(search)
 
@@ -39,7 +41,7 @@ def _choice(search: Search) -> tuple[list[mlw.Method], str]:
     problem, genes = search.problem, search.genes.values()
     codings, length = {gene.coding for gene in genes}, sum(gene.length for gene in genes)
     is_small = length <= _MOST_FOR_SURROGATE and "permutation" not in codings
-    if search.scorer.is_costly and is_small and (search.scorer.limit or 0) <= _MOST_MODELLED:
+    if search.scorer.is_costly and is_small and _expected_evaluations(search) <= _MOST_MODELLED:
         return [Surrogate()], "each evaluation calls a block or a Python function"
     methods: list[mlw.Method]
     if codings == {"real"} and length <= _MOST_FOR_CMA:
@@ -59,11 +61,18 @@ def _choice(search: Search) -> tuple[list[mlw.Method], str]:
     return [Exact(), *methods], "the formulas can be made linear"
 
 
+def _expected_evaluations(search: Search) -> float:
+    """How many the budgets allow; 0 without any."""
+    expected = search.scorer.limit or math.inf
+    if seconds := search.problem.seconds:
+        # A model takes time of its own, so it needs evaluations that are much slower than it.
+        pace = (seconds - search.seconds_left) / search.scorer.evaluations
+        expected = min(expected, seconds / pace / 4 if pace > 0.005 else math.inf)
+    return expected if search.has_budget else 0
+
+
 def _take_turns(search: Search, methods: list[mlw.Method]) -> None:
     search.is_alone = len(methods) == 1
-    if not search.best:
-        search.method = _name(methods[0])
-        _start(search)
     while True:
         effort, place = divmod(search.turn, len(methods))
         method, (violation, cost), done = methods[place], search.record, search.scorer.evaluations
@@ -89,6 +98,7 @@ def _start(search: Search) -> None:
     for name, values in initial.items():
         for row, value in enumerate(values):
             genomes[name][row] = search.genes[name].encode(value)
+    search.method = "initial" if initial else "random"
     search.score(genomes)
 
 

@@ -1,5 +1,6 @@
 """The memory in which the annealing kernel works, and its link to genotypes."""
 
+import copy
 import math
 from typing import Any
 
@@ -58,6 +59,12 @@ class Layout:
             tracked,
             remembered,
         )
+
+    def moving(self, name: str) -> "Layout":
+        """The same, but with moves on one gene only."""
+        layout, turns = copy.copy(self), np.array([list(self.genes).index(name)])
+        layout.arguments = (*self.arguments[:3], turns, *self.arguments[4:])
+        return layout
 
     def cells(self, genomes: Genomes) -> Array:
         cells = np.zeros(self.program.size, np.int64)
