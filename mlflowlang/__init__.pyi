@@ -4,6 +4,7 @@ from . import (
     backends as backends,
     commands as commands,
     data as data,
+    exporting as exporting,
     learning as learning,
     text as text,
     values as values,
@@ -57,7 +58,13 @@ from .sdk.learner import (
     model_of as model_of,
 )
 from .sdk.methods import Method as Method, Search as Search
-from .sdk.models import DataWarning as DataWarning, Fitted as Fitted, Model as Model
+from .sdk.models import (
+    Costs as Costs,
+    DataWarning as DataWarning,
+    Effects as Effects,
+    Fitted as Fitted,
+    Model as Model,
+)
 from .sdk.options import (
     Column as Column,
     Operator as Operator,
@@ -67,6 +74,7 @@ from .sdk.options import (
 from .sdk.quoting import dot_label as dot_label
 from .sdk.registry import Registry as Registry
 from .sdk.report import Chapter as Chapter, Origin as Origin, Report as Report
+from .sdk.scored import Link as Link, ScoredModel as ScoredModel
 from .sdk.similarity import Falloff as Falloff, Measure as Measure
 from .sdk.sources import TableSource as TableSource
 from .sdk.transfer import Transfer as Transfer

@@ -226,7 +226,7 @@ class Instance(BlockRef):
         result = self.result_if_known()
         if result is not None and name not in result:
             raise Problem(f"{self.label} gives no `{name}` with these options")
-        return UNKNOWN if result is None else from_python(result[name])
+        return UNKNOWN if result is None else from_python(self.block.output(name, result))
 
 
 def formulas_in(value: Any) -> Iterator[Formula]:

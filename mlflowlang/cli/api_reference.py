@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
-_NAMESPACES = ("commands", "data", "learning", "text", "values", "testing")
+_NAMESPACES = ("commands", "data", "exporting", "learning", "text", "values", "testing")
 _PLUMBING = {"model_config", "model_post_init"}
 
 

@@ -60,5 +60,6 @@ def command(
             name = shlex.quote(unclear.column)
             unclear.hint = unclear.choice(f"--already-derived {name}", f"--raw {name}")
             raise
-        common.print_diagnostics(Diagnostic("warning", d) for d in fitted.doubts(rows, table))
+        doubts = [*fitted.doubts(rows, table), *fitted.drift(rows)]
+        common.print_diagnostics(Diagnostic("warning", doubt) for doubt in doubts)
         common.print_csv(fitted.predicted_table(table, rows).frame)

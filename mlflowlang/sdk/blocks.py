@@ -83,6 +83,10 @@ class Block(Declarations):
         """Why these options do not give a declared output, if they do not."""
         return None
 
+    def output(self, name: str, result: Result) -> Any:
+        """An output as formulas see it. Results are plain data, so only this can give a block."""
+        return result[name]
+
     def columns(self) -> list[str] | None:
         """The columns of a block that is a table, if they are known before it runs."""
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from mlflowlang.diagnostics import Problem, counted, suggest
-from mlflowlang.sdk import preparing
+from mlflowlang.sdk import drift, preparing
 from mlflowlang.sdk.blocks import Block, BlockRef, Result
 from mlflowlang.sdk.breaches import breach
 from mlflowlang.sdk.checker import Checker
@@ -22,6 +22,7 @@ from mlflowlang.tables.schema import (
     Schema,
     Selection,
     Task,
+    Variable,
     class_name,
     feature_variable,
     quoted,
@@ -41,6 +42,8 @@ class Trainable(Block):
     """The class that `fit` returns, by which saved models are opened."""
     releases_gil: ClassVar[bool] = False
     """Whether `fit` is safe in threads and spends its time in kernels, so folds can share cores."""
+    can_learn: ClassVar[bool] = True
+    """False for a model that comes trained. Its `rows` are then none, and only give the schema."""
 
     @property
     @abstractmethod
@@ -123,6 +126,7 @@ class Trainable(Block):
         for remark in self.remarks():
             context.note(remark)
         fitted = self.train(self.rows, context.rng)
+        fitted.profile = drift.profile_of(self.rows) if context.named or not context.inner else {}
         return Result(self.outputs_of(fitted.model, self.rows), fitted=fitted)
 
 
@@ -147,6 +151,9 @@ class Learner(Trainable):
     costs: dict[str, Annotated[float, Field(gt=0)]] = Field(
         {}, description="The price of missing each class; 1 for those not listed."
     )
+    weight: Column | None = Field(
+        None, description="A column that says how much each row counts in training."
+    )
 
     @property
     def target_names(self) -> list[str]:
@@ -158,7 +165,7 @@ class Learner(Trainable):
 
     def reserved_columns(self) -> Sequence[str]:
         """Columns that have another role, and so are not features by default."""
-        return [*self.target_names, *self.ignore]
+        return [*self.target_names, *self.ignore, *([self.weight] if self.weight else [])]
 
     @cached_property
     def _columns(self) -> Selection:
@@ -194,8 +201,32 @@ class Learner(Trainable):
         return costs
 
     def weights_for(self, rows: Rows) -> Array:
-        costs = self.class_costs()
-        return np.ones(len(rows)) if costs is None else np.asarray(costs[rows.y])
+        costs, weights = self.class_costs(), self.row_weights(rows)
+        return weights if costs is None else np.asarray(weights * costs[rows.y])
+
+    def row_weights(self, rows: Rows) -> Array:
+        """The `weight` column for these rows, or ones."""
+        if self.weight is None:
+            return np.ones(len(rows))
+        return np.array(rows.column(Variable(self.weight, "number")))
+
+    def _check_weights(self) -> None:
+        if self.weight is None:
+            return
+        if self.data.kind(self.weight) != "number":
+            raise Problem(f'the weight "{self.weight}" is not numbers', at="weight")
+        weights = self.row_weights(self.rows)
+        faults = {
+            "missing": np.isnan(weights),
+            "negative": weights < 0,
+            "infinite": np.isinf(weights),
+        }
+        for fault, found in faults.items():
+            if found.any():
+                message = f'the weight "{self.weight}" is {fault} in {counted(found.sum(), "row")}'
+                raise Problem(message, "mend it with `derive`, or use `where`", at="weight")
+        if not weights.any():
+            raise Problem(f'the weight "{self.weight}" is 0 in every row', at="weight")
 
     def check(self, checker: Checker) -> None:
         if len(self.target_names) > 1 and not self.several_targets:
@@ -213,6 +244,7 @@ class Learner(Trainable):
             message = f"{self.data.label} has no column left to learn from"
             checker.error(message, hint if keys or leaks else None, at="data")
         self.class_costs()
+        self._check_weights()
 
     def remarks(self) -> list[str]:
         rows = self.rows

@@ -3,7 +3,7 @@
 import dataclasses
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 
 from mlflowlang.diagnostics import user_facing
 from mlflowlang.expressions.values import as_objects
-from mlflowlang.sdk import carried_lineage, deriving, preparing
+from mlflowlang.sdk import carried_lineage, deriving, drift, preparing
 from mlflowlang.sdk.breaches import breach
 from mlflowlang.sdk.forking import ForkSafe
 from mlflowlang.tables.columns import GAPPED_TRUTH, Array, to_array
@@ -45,6 +45,24 @@ class Costs(NamedTuple):
         return np.asarray(unweighted / np.where(totals > 0, totals, 1))
 
 
+class Effects(NamedTuple):
+    """Shapley values. A row's `effects`, one for each feature, and its `base` add up to a score."""
+
+    base: Array
+    effects: Array
+
+    @classmethod
+    def by_score(
+        cls, explain: Callable[[Rows, int], tuple[float, Array]], rows: Rows, scores: Array
+    ) -> Self:
+        """Gathers what `explain` gives for the rows of each score."""
+        found = cls(np.empty(len(rows)), np.empty((len(rows), len(rows.schema.features))))
+        for score in np.unique(scores).tolist():
+            own = scores == score
+            found.base[own], found.effects[own] = explain(rows.take(own), score)
+        return found
+
+
 class Model(ABC):
     """What `fit` learned. Make it a dataclass of plain data, and saving needs no more code."""
 
@@ -69,6 +87,19 @@ class Model(ABC):
 
     def export(self, format: str, schema: Schema, table: str) -> str | None:
         """The model as text in a format of `export`, or None if it has no such form."""
+        return None
+
+    def export_with_costs(
+        self, format: str, schema: Schema, table: str, costs: Costs | None
+    ) -> str | None:
+        """Define it too if the export gives probabilities, since costs may have made them lean."""
+        return self.export(format, schema, table)
+
+    def effects(self, rows: Rows, classes: Array) -> Effects | None:
+        """Exact Shapley values of the raw score of one class for each row (0 for a number).
+
+        None, the default, has `predict` sample them.
+        """
         return None
 
     def state(self) -> dict[str, Any]:
@@ -105,6 +136,7 @@ class Fitted(ForkSafe):
         self.schema = schema
         self.recipe = recipe
         self.costs: Costs | None = None
+        self.profile: drift.Profile = {}
 
     @property
     def classes(self) -> list[Any]:
@@ -183,6 +215,10 @@ class Fitted(ForkSafe):
         """What every interface reports about `rows_of(given)`: unknown values and blank columns."""
         return preparing.doubts(rows, given)
 
+    def drift(self, rows: Rows) -> list[str]:
+        """What `predict` and `mlw predict` report if these rows are far from the training rows."""
+        return drift.drift_of(self.profile, rows)
+
     def predict_encoded(self, rows: Rows) -> list[Array]:
         """The model's predictions for each target, checked against the contract."""
         predicted = self.model.predict(rows)
@@ -215,13 +251,15 @@ class Fitted(ForkSafe):
             raise breach(self.model, f"probabilities gave shape {np.shape(chances)}, not {wanted}")
         return self.costs.true_chances(chances) if self.costs and chances is not None else chances
 
-    def predicted_table(self, table: Table, rows: Rows) -> Table:
+    def predicted_table(
+        self, table: Table, rows: Rows, more: Mapping[str, Any] | None = None
+    ) -> Table:
         """The table with the answers for its `rows`: predictions, probabilities and details."""
         encoded = self.predict_encoded(rows)
         columns: dict[str, Any] = self._predicted(rows, encoded)
         if parts := list(self._chance_columns(rows, encoded[0])):
             columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        columns |= self.model.details(rows)
+        columns |= {**self.model.details(rows), **(more or {})}
         targets = [target.name for target in self.schema.targets]
         return deriving.answered(table, Table(columns), self.recipe, targets)
 

@@ -22,7 +22,7 @@ from mlflowlang.diagnostics import Problem, suggest
 from mlflowlang.expressions import serialization
 from mlflowlang.expressions.formula import Formula
 from mlflowlang.expressions.serialization import Settings
-from mlflowlang.sdk import format_1
+from mlflowlang.sdk import drift, format_1
 from mlflowlang.sdk.loading import version
 from mlflowlang.sdk.models import Costs, Fitted, Model
 from mlflowlang.sdk.options import Operator, Options
@@ -119,6 +119,12 @@ def load(path: Path, kind: str, registry: Registry, params: Settings | None = No
         raise Problem(damaged) from error
 
 
+def open_model(path: Path, registry: Registry) -> Fitted:
+    """A saved model, opened with the plugins and functions of a run."""
+    fitted: Fitted = load(path, "model", registry)
+    return fitted
+
+
 class _Encoder:
     def __init__(self, registry: Registry, is_model: bool) -> None:
         self.registry = registry
@@ -178,7 +184,7 @@ class _Encoder:
             case Fitted():
                 variables = *value.schema.features, *value.schema.targets
                 recipe = value.recipe.keeping(variable.name for variable in variables)
-                return "fitted", [value.model, value.schema, recipe, value.costs]
+                return "fitted", [value.model, value.schema, recipe, value.costs, value.profile]
         if type(value) in _RECORD_TAGS:
             fields = dataclasses.fields(value)
             return _RECORD_TAGS[type(value)], {f.name: getattr(value, f.name) for f in fields}
@@ -289,7 +295,10 @@ class _Decoder:
                 if not (schema.is_sound() and model.fits(schema)):
                     raise ValueError("the model does not fit its columns")
                 fitted = model.bind(schema, recipe)
-                fitted.costs = Costs(*rest[0]) if any(rest) else None
+                fitted.costs = Costs(*rest[0]) if any(rest[:1]) else None
+                fitted.profile = rest[1] if rest[1:] else {}
+                if not drift.is_sound(fitted.profile):
+                    raise ValueError("the profile of the training rows is unsound")
                 return fitted
         return _RECORDS[tag](**content)
 

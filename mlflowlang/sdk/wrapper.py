@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import Field
 
+from mlflowlang.diagnostics import Problem
 from mlflowlang.sdk.context import current_context
 from mlflowlang.sdk.learner import LearnerRef, Trainable, learner_of
 from mlflowlang.sdk.models import Fitted
@@ -34,6 +35,9 @@ class Wrapper(Trainable):
 
     @property
     def rows(self) -> Rows:
+        if not self.wrapped.can_learn:
+            message = f"{self.learner.label} is a saved model, so it cannot be trained again"
+            raise Problem(message, at="learner")
         return self.wrapped.rows
 
     def rows_of(self, table: Table) -> Rows:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import polars as pl
 
-from mlflowlang.diagnostics import Problem, counted
+from mlflowlang.diagnostics import Problem, counted, suggest
 from mlflowlang.tables.coding import MISSING, encode
 from mlflowlang.tables.column_types import convert
 from mlflowlang.tables.columns import Array, kind_of
@@ -229,3 +229,12 @@ def class_name(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def class_code(target: Variable, value: Any, at: str) -> int:
+    """The code of the class that the option `at` names, in any case if that leaves no doubt."""
+    wanted, names = class_name(value), [class_name(each) for each in target.categories]
+    found = [name for name in names if name.casefold() == wanted.casefold()]
+    if wanted not in names and len(found) != 1:
+        raise Problem(f'the target has no class "{wanted}"', suggest(wanted, names, '"'), at=at)
+    return names.index(wanted if wanted in names else found[0])

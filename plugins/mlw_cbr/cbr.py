@@ -168,7 +168,7 @@ class Cbr(mlw.Learner):
 
     def weights_for(self, rows: mlw.Rows) -> Array:
         # Costs weigh the vote by class, which also covers learned and adapted solutions.
-        return np.broadcast_to(1.0, len(rows))
+        return self.row_weights(rows) if self.weight else np.broadcast_to(1.0, len(rows))
 
     def fit(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> CaseBase:
         schema, data, costs = rows.schema, rows.whole, self.class_costs()

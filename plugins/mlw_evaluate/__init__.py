@@ -6,6 +6,7 @@ from mlw_evaluate.evaluate import Evaluate
 from mlw_evaluate.experiment import Experiment
 from mlw_evaluate.export import Export
 from mlw_evaluate.predict import Predict
+from mlw_evaluate.saved import Saved
 
 
 @mlw.hookimpl
@@ -15,3 +16,4 @@ def mlw_register(registry: mlw.Registry) -> None:
     registry.block("experiment", Experiment)
     registry.block("export", Export)
     registry.block("predict", Predict)
+    registry.block("model", Saved)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -11,12 +11,12 @@ import mlflowlang as mlw
 from mlw_evaluate.baseline import shortfall
 from mlw_evaluate.folded import Folded
 from mlw_evaluate.folds import Fold
-from mlw_evaluate.scores import LOWER_IS_BETTER, ClassScores, names_for, spread
+from mlw_evaluate.scores import LOWER_IS_BETTER, NEED_PROBABILITIES, ClassScores, names_for, spread
 from mlw_evaluate.trials import cross_validate
 
 Metric = Literal[
     "accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc", "kappa", "cost",
-    "rmse", "mae", "r2",
+    "log_loss", "brier", "average_precision", "answered_accuracy", "rmse", "mae", "r2",
 ]  # fmt: skip
 _RARE = 0.5
 """A rare class has less than this part of an equal share of the rows."""
@@ -43,6 +43,7 @@ class Compare(Folded):
     outputs = {
         "scores": "A table, best first: `learner`, `score`, `std` between folds, and `seconds`.",
         "best": "The name of the best learner; the first listed, if they tie.",
+        "winner": "That learner as a block, to use as `learner = contest.winner`.",
     }
 
     learners: list[mlw.LearnerRef] = Field(min_length=1, description="The learners to rank.")
@@ -72,6 +73,7 @@ class Compare(Folded):
     def check(self, checker: mlw.Checker) -> None:
         for position, reference in enumerate(self.learners):
             rows, at = mlw.learner_of(reference).rows, ("learners", position)
+            self.require_rows(reference, at)
             if rows.schema.task is None:
                 raise mlw.Problem(f"{reference.label} has no target to be scored on", at=at)
             if not _same_problem(rows, self._rows):
@@ -118,7 +120,15 @@ class Compare(Folded):
         self._warn_about(names[order[0]], measured[order[0]], context)
         table = mlw.Table({"learner": names, "score": score, "std": std, "seconds": seconds})
         best = None if np.isnan(score[order[0]]) else names[order[0]]
-        return mlw.Result({"scores": table.take(order), "best": best, "failures": failures})
+        ranking = {"scores": table.take(order), "best": best, "winner": best}
+        return mlw.Result(ranking | {"failures": failures})
+
+    def output(self, name: str, result: mlw.Result) -> Any:
+        if name != "winner":
+            return result[name]
+        if result[name] is None:
+            raise mlw.Problem("no learner has a score, so there is no winner")
+        return self.learners[self._names().index(result[name])]
 
     def _warn_about(self, name: str, best: _Measured, context: mlw.Context) -> None:
         classes = self._rows.schema.target.categories
@@ -139,7 +149,11 @@ class Compare(Folded):
         each = [trials.scores(*terms, part).of(self._metric) for part in trials.folds()]
         scores = trials.scores(*terms)
         if np.isnan(score := scores.of(self._metric)):
-            hint = "it needs probabilities, and two classes" if self._metric == "auc" else None
+            hint = (
+                "it needs probabilities, and two classes"
+                if self._metric in NEED_PROBABILITIES
+                else None
+            )
             message = f"{reference.label} has no {self._metric} on these rows"
             context.warn(message, hint, at="metric")
         first = scores.targets[0]

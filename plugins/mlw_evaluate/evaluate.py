@@ -1,17 +1,18 @@
 """The `evaluate` block."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 import mlflowlang as mlw
-from mlw_evaluate import details, views
+from mlw_evaluate import decisions, details, views
 from mlw_evaluate.baseline import shortfall
 from mlw_evaluate.folded import Folded
-from mlw_evaluate.holding_out import kept_apart
+from mlw_evaluate.holding_out import Sides, kept_apart
+from mlw_evaluate.importance import importance_table, shuffled_losses
 from mlw_evaluate.scores import FOR_CLASSES, FOR_NUMBERS, ClassScores, names_for
 from mlw_evaluate.trials import Trials, answers, cross_validate
 
@@ -34,14 +35,27 @@ class Evaluate(Folded):
         "targets": "With several targets, a table of the scores of each.",
         "folds": "A table of each fold's scores.",
         "predictions": "A table of each held-out row's number, actual value and prediction.",
+        **decisions.OUTPUTS,
+        "importance": "With `importance`, a table of how far shuffling each `feature` raises the "
+        "log loss, the rmse or, without probabilities, the share of misses.",
     }
 
     learner: mlw.LearnerRef = Field(description="The learner to score.")
     test: mlw.Table | None = Field(None, description="Score on this table instead of on folds.")
+    importance: bool = Field(False, description="Add the `importance` table.")
 
-    @property
+    @cached_property
     def _rows(self) -> mlw.Rows:
-        return mlw.learner_of(self.learner).rows
+        """For a saved model the test rows stand in, to settle the baseline and the rarer class."""
+        learner = mlw.learner_of(self.learner)
+        if learner.can_learn or self.test is None or not learner.rows.schema.targets:
+            return learner.rows
+        with mlw.located("test"):
+            rows = self._test_rows(self.test)
+            is_known = (rows.y != mlw.UNSEEN) | (rows.schema.task == "regress")
+            if not is_known.any():
+                raise mlw.Problem(f"{self.test.label} has no class that the model knows")
+        return rows.take(is_known)
 
     def check(self, checker: mlw.Checker) -> None:
         rows = self._rows
@@ -49,7 +63,11 @@ class Evaluate(Folded):
             raise mlw.Problem(f"{self.learner.label} has no target to be scored on", at="learner")
         self.positive_class(rows)
         self.reserve(rows, len(rows if self.test is None else self.test))
+        if self.importance and (self.leaves_one_row_out or len(rows.schema.targets) > 1):
+            message = "`importance` needs one target, and several held-out rows to shuffle"
+            checker.error(message, at="importance")
         if self.test is None:
+            self.require_rows(self.learner, "learner")
             self.check_folds(rows)
             return
         for option in ("folds", "group_by", "order_by"):
@@ -69,7 +87,14 @@ class Evaluate(Folded):
         is_vast = len(schema.target.categories) > mlw.learning.MOST_LISTED_CLASSES
         if output == "confusion" and is_vast:
             return f"it has more than {mlw.learning.MOST_LISTED_CLASSES:,} classes; see `classes`"
-        like = "accuracy" if output in ("confusion", "classes") else output
+        if output == "importance" and not self.importance:
+            return "it needs `importance = true`"
+        if output in decisions.OUTPUTS and several:
+            return f"its learner has {len(schema.targets)} targets"
+        is_of_one_class = output in decisions.ABOUT_POSITIVE and schema.task == "classify"
+        if is_of_one_class and self.positive_class(self._rows) is None:
+            return "it needs `positive`, unless there are two classes"
+        like = "accuracy" if output in ("confusion", "classes", *decisions.OUTPUTS) else output
         if like in FOR_CLASSES | FOR_NUMBERS and like not in names_for(schema):
             if like in FOR_CLASSES:
                 return "its learner regresses, which gives `rmse`, `mae` and `r2`"
@@ -79,7 +104,9 @@ class Evaluate(Folded):
     def run(self, context: mlw.Context) -> mlw.Result:
         if self.test is None:
             folds = self.deal(self._rows, context)
-            trials, _ = cross_validate(self.learner, folds, self.leaves_one_row_out, context)
+            trials, _ = cross_validate(
+                self.learner, folds, self.leaves_one_row_out, context, self.importance
+            )
         else:
             trials = self._tested(self.test, context)
         positive = self.positive_class(self._rows)
@@ -96,6 +123,13 @@ class Evaluate(Folded):
                 outputs["confusion"] = only.confusion
             outputs["classes"] = partial(details.classes_table, trials, only)
             outputs["roc"] = partial(details.roc_points, trials, only)
+            for name, table in decisions.TABLES.items():
+                if not self.lacks(name):
+                    outputs[name] = partial(table, only)
+        if self.importance:
+            losses = [t.shuffled_losses for t in trials.trials if t.shuffled_losses is not None]
+            sizes = [len(trial.positions) for trial in trials.trials]
+            outputs["importance"] = importance_table(trials.schema, losses, sizes)
         if context.named and (found := shortfall(scores, trials.baseline(costs))):
             context.warn(f"{self.learner.label} {found[0]}", found[1], at="learner")
         return mlw.Result(outputs)
@@ -111,7 +145,10 @@ class Evaluate(Folded):
 
     def _tested(self, test: mlw.Table, context: mlw.Context) -> Trials:
         learner, labelled, trials = mlw.learner_of(self.learner), self._test_rows(test), []
-        training, held, remark, is_training_table = kept_apart(learner.rows, labelled)
+        sides = (
+            kept_apart(learner.rows, labelled) if learner.can_learn else Sides(self._rows, labelled)
+        )
+        training, held, remark, is_training_table = sides
         for repeat in range(self.repeats):
             # The block's own result may hold more than its rows gave, such as a case store.
             is_own = repeat == 0 and learner.is_repeatable() and training is learner.rows
@@ -120,6 +157,9 @@ class Evaluate(Folded):
             with self.learner.blamed(), context.quietly():
                 fitted = fitted or learner.train(training, np.random.default_rng(seed))
                 trial = answers(fitted, training, held, lazy=self.repeats == 1)
+                if self.importance:
+                    rng = np.random.default_rng([context.seed, repeat])
+                    trial = trial._replace(shuffled_losses=shuffled_losses(fitted, held, rng))
             trials.append(trial._replace(repeat=repeat))
             context.progress(repeat + 1, self.repeats, "repeats")
         tested = Trials(held, trials, training)

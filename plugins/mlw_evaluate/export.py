@@ -1,7 +1,6 @@
 """The `export` block."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 from pydantic import Field
 
@@ -15,13 +14,18 @@ class Export(mlw.Block):
     """Writes a model as text that works without mlflowlang, to the output folder.
 
     "python" is a module with `predict(row)`. "sql" is one SELECT that adds a `prediction` column.
+    Both also give a classifier's probabilities.
     "dot" is a drawing for Graphviz.
     """
 
     outputs = {"text": "The model in that format."}
 
     learner: mlw.LearnerRef = Field(description="It is trained on all of its rows.")
-    format: Literal["rules", "python", "sql", "dot"] = Field("rules", description="What to write.")
+    format: str = Field(
+        "rules",
+        pattern=r"^[a-z][a-z0-9_]*$",
+        description='What to write: "rules", "python", "sql", "dot", or one that a plugin adds.',
+    )
     table: str = Field(
         "data", min_length=1, description='The table that SQL reads, as "name" or "schema.name".'
     )
@@ -30,21 +34,21 @@ class Export(mlw.Block):
         model = mlw.learner_of(self.learner).model
         if model.export is mlw.Model.export:
             checker.error(f"{self.learner.label} cannot be exported", _SAVED, at="learner")
-        elif model.formats and self.format not in model.formats:
-            offered = ", ".join(f'"{name}"' for name in model.formats)
+        elif self.format not in (formats := model.formats or tuple(_SUFFIXES)):
+            offered = ", ".join(f'"{name}"' for name in formats)
             checker.error(self._refusal(), f"it has {offered}", at="format")
 
     def run(self, context: mlw.Context) -> mlw.Result:
         fitted = self.learner.result().fitted
         assert fitted is not None
-        text = fitted.model.export(self.format, fitted.schema, self.table)
+        text = fitted.model.export_with_costs(self.format, fitted.schema, self.table, fitted.costs)
         if text is None:
             raise mlw.Problem(self._refusal(), at="format")
         features = {feature.name for feature in fitted.schema.features}
         for name, formula in fitted.recipe.derive:
             if name in features and self.format in ("python", "sql"):
                 context.note(f'its input must have the derived column "{name}": {formula.text}')
-        return mlw.Result({"text": text}, files={_SUFFIXES[self.format]: text})
+        return mlw.Result({"text": text}, files={_SUFFIXES.get(self.format, self.format): text})
 
     def _refusal(self) -> str:
         return f'{self.learner.label} cannot be exported as "{self.format}"'

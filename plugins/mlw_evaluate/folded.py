@@ -29,6 +29,11 @@ class Folded(mlw.Block):
     def spreads_work(self) -> bool:
         return True
 
+    def require_rows(self, reference: mlw.BlockRef, at: str | tuple[str, int]) -> None:
+        if not mlw.learner_of(reference).can_learn:
+            message = f"{reference.label} is a saved model, so it cannot be cross-validated"
+            raise mlw.Problem(message, "`evaluate` it with `test`", at=at)
+
     def check_folds(self, rows: mlw.Rows) -> None:
         if self.group_by and self.order_by:
             raise mlw.Problem("`group_by` and `order_by` cannot be used together", at="order_by")
@@ -48,13 +53,7 @@ class Folded(mlw.Block):
             return int(2 * np.count_nonzero(rows.y) <= len(rows))
         if len(schema.targets) > 1 or schema.task != "classify":
             raise mlw.Problem("`positive` needs one target, of classes", at="positive")
-        wanted = mlw.text.class_name(self.positive)
-        names = [mlw.text.class_name(value) for value in schema.target.categories]
-        found = [name for name in names if name.casefold() == wanted.casefold()]
-        if wanted not in names and len(found) != 1:
-            hint = mlw.text.suggest(wanted, names, '"')
-            raise mlw.Problem(f'the target has no class "{wanted}"', hint, at="positive")
-        return names.index(wanted if wanted in names else found[0])
+        return mlw.learning.class_code(schema.target, self.positive, "positive")
 
     @property
     def leaves_one_row_out(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pydantic import Field
 
 import mlflowlang as mlw
+from mlw_evaluate.reasons import reason_columns
 
 
 class Predict(mlw.Block):
@@ -18,18 +19,30 @@ class Predict(mlw.Block):
 
     learner: mlw.LearnerRef = Field(description="It is trained on all of its rows.")
     data: mlw.Table = Field(description="The rows to predict for.")
+    reasons: int = Field(
+        0,
+        ge=0,
+        description="Add so many of the features that moved each answer most, as `reason_1` and "
+        "`effect_1` onwards, with `base_value` and `raw_score`.",
+    )
 
     def check(self, checker: mlw.Checker) -> None:
         with checker.at("data"):
             mlw.learner_of(self.learner).require_features(self.data)
+        if self.reasons and len(mlw.learner_of(self.learner).rows.schema.targets) != 1:
+            checker.error("`reasons` need a learner with one target", at="reasons")
 
     def run(self, context: mlw.Context) -> mlw.Result:
         fitted = self.learner.result().fitted
         assert fitted is not None
         with mlw.located("data"):
             rows = fitted.rows_of(self.data)
-            table = fitted.predicted_table(self.data, rows)
-        for doubt in fitted.doubts(rows, self.data):
+        training, why = mlw.learner_of(self.learner).rows, {}
+        if self.reasons:
+            why = reason_columns(fitted, rows, training, self.reasons, context.rng)
+        with mlw.located("data"):
+            table = fitted.predicted_table(self.data, rows, why)
+        for doubt in [*fitted.doubts(rows, self.data), *fitted.drift(rows)]:
             context.warn(doubt, at="data")
         return mlw.Result(table=table.labelled(context.label))
 

@@ -18,13 +18,19 @@ FOR_CLASSES = {
     "auc": "The area under the ROC curve; missing if the learner gives no probabilities.",
     "kappa": "Cohen's kappa: agreement beyond chance.",
     "cost": "The mean price of a row: its class's `costs` if it is missed, else 0.",
+    "log_loss": "The mean of minus the natural logarithm of the actual class's probability.",
+    "brier": "The mean squared error of the probabilities: of one of two classes, else of all.",
+    "average_precision": "The area under the curve of precision against recall.",
+    "answered_accuracy": "The accuracy on the rows that got an answer.",
 }
 FOR_NUMBERS = {
     "rmse": "The root of the mean squared error.",
     "mae": "The mean absolute error.",
     "r2": "The share of the target's variance that is explained.",
 }
-LOWER_IS_BETTER = ("cost", "rmse", "mae")
+LOWER_IS_BETTER = ("cost", "log_loss", "brier", "rmse", "mae")
+NEED_PROBABILITIES = ("auc", "log_loss", "brier", "average_precision")
+LEAST_CHANCE = float(np.finfo(float).eps)
 
 
 def names_for(schema: mlw.Schema) -> list[str]:
@@ -93,8 +99,42 @@ class ClassScores:
         areas = [np.trapezoid(found, alarms) for alarms, found in self.curves().values()]
         return float(np.mean(areas)) if areas else np.nan
 
+    def answered_accuracy(self) -> float:
+        answered = np.count_nonzero(self.answered())
+        return float(np.count_nonzero(self.right()) / answered) if answered else np.nan
+
+    def log_loss(self) -> float:
+        if (chances := self.chances()) is None:
+            return np.nan
+        return float(-np.log(np.clip(self._own(chances), LEAST_CHANCE, 1)).mean())
+
+    def brier(self) -> float:
+        if (chances := self.chances()) is None:
+            return np.nan
+        own = self._own(chances)
+        if self.classes == 2:
+            return float(np.mean((1 - own) ** 2))
+        return float(np.mean(np.nansum(chances**2, axis=1) - 2 * own + 1))
+
+    def average_precision(self) -> float:
+        areas, actual = [], self._totals[1]
+        for label, (alarms, found) in self.curves().items():
+            hits, misses = found[1:] * actual[label], alarms[1:] * (len(self.truth) - actual[label])
+            areas.append((np.diff(found) * hits / (hits + misses)).sum())
+        return float(np.mean(areas)) if areas else np.nan
+
+    def _own(self, chances: Array) -> Array:
+        """The probability of each row's actual class; 0 if it has none, or the class is new."""
+        is_known = self.truth < chances.shape[1]
+        own = chances[np.arange(len(chances)), self.truth * is_known]
+        return np.asarray(np.nan_to_num(own) * is_known)
+
     def curves(self) -> dict[int, tuple[Array, Array]]:
         """The ROC curve of each class against the rest: false and true positive rates."""
+        return self._curves
+
+    @cached_property
+    def _curves(self) -> dict[int, tuple[Array, Array]]:
         chances, actual = self.chances(), self._totals[1]
         if chances is None:
             return {}

@@ -11,6 +11,7 @@ import numpy as np
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_evaluate.folds import Fold
+from mlw_evaluate.importance import shuffled_losses
 from mlw_evaluate.scores import ClassScores, NumberScores, Scores
 
 _MOST_ROWS_IN_KEPT_MODELS = 1_000_000
@@ -35,6 +36,7 @@ class Trial(NamedTuple):
     guesses: list[Array]
     """The majority or the mean of the training rows."""
     chances: Array | Callable[[], Array | None] | None
+    shuffled_losses: Array | None = None
 
 
 class Trials:
@@ -95,7 +97,11 @@ class Trials:
 
 
 def cross_validate(
-    reference: mlw.BlockRef, folds: list[Fold], one_out: bool, context: mlw.Context
+    reference: mlw.BlockRef,
+    folds: list[Fold],
+    one_out: bool,
+    context: mlw.Context,
+    shuffles: bool = False,
 ) -> tuple[Trials, float]:
     """The trials, and the seconds that they took."""
     rows, started = mlw.learner_of(reference).rows, time.perf_counter()
@@ -103,7 +109,7 @@ def cross_validate(
     if trials:
         # One pass would let a row see its copies, so those folds are trained in the usual way.
         folds = [folds[at] for at in np.flatnonzero(np.bincount(folds[0].assigned) > 1)]
-    for done, trial in enumerate(_each_fold(reference, folds, context), 1):
+    for done, trial in enumerate(_each_fold(reference, folds, shuffles, context), 1):
         trials.append(trial)
         if context.listening:
             place = trial.repeat + 1, int(trial.fold) + 1
@@ -122,11 +128,13 @@ def answers(fitted: mlw.Fitted, training: mlw.Rows, held: mlw.Rows, lazy: bool) 
     return Trial(0, 0, np.arange(len(held)), predicted, guesses, chances if lazy else chances())
 
 
-def _each_fold(reference: mlw.BlockRef, folds: list[Fold], context: mlw.Context) -> Iterator[Trial]:
+def _each_fold(
+    reference: mlw.BlockRef, folds: list[Fold], shuffles: bool, context: mlw.Context
+) -> Iterator[Trial]:
     learner = mlw.learner_of(reference)
     rows, here = learner.rows, context.workers == 1
     lazy = here and not context.named and len(rows) * len(folds) <= _MOST_ROWS_IN_KEPT_MODELS
-    work = partial(_hold_out, reference, reference.seed, lazy)
+    work = partial(_hold_out, reference, reference.seed, lazy, shuffles)
     threads = context.threads_for(mlw.learning.fitting_operations(rows))
     if here and learner.releases_gil and threads > 1:
         step = 3 * threads
@@ -136,12 +144,18 @@ def _each_fold(reference: mlw.BlockRef, folds: list[Fold], context: mlw.Context)
         yield from context.map(work, folds)
 
 
-def _hold_out(reference: mlw.BlockRef, seed: int, lazy: bool, fold: Fold) -> Trial:
+def _hold_out(reference: mlw.BlockRef, seed: int, lazy: bool, shuffles: bool, fold: Fold) -> Trial:
     learner, positions = mlw.learner_of(reference), fold.held()
     training = learner.rows.take(fold.training())
     with reference.blamed():
-        fitted = learner.train(training, np.random.default_rng([seed, fold.repeat, fold.number]))
-        trial = answers(fitted, training, learner.rows.take(positions), lazy)
+        rng, held = (
+            np.random.default_rng([seed, fold.repeat, fold.number]),
+            learner.rows.take(positions),
+        )
+        fitted = learner.train(training, rng)
+        trial = answers(fitted, training, held, lazy)
+        if shuffles:
+            trial = trial._replace(shuffled_losses=shuffled_losses(fitted, held, rng))
     return trial._replace(repeat=fold.repeat, fold=fold.number, positions=positions)
 
 

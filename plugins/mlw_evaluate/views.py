@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 import mlflowlang as mlw
+from mlw_evaluate import decisions
 from mlw_evaluate.scores import names_for, spread
 
-_WIDEST_CONFUSION = 10
+_WIDEST_CONFUSION, _MOST_BARS = 10, 20
+_ABOUT_A_CLASS = ("precision", "recall", "f1", "auc", "average_precision")
 
 
 def summary(result: mlw.Result, schema: mlw.Schema, positive: str | None) -> Iterator[mlw.View]:
@@ -22,8 +24,9 @@ def summary(result: mlw.Result, schema: mlw.Schema, positive: str | None) -> Ite
     }
     for name in others:
         is_error_rate = name == "cost" and np.isclose(result[name], 1 - result["accuracy"])
-        if not (np.isnan(result[name]) or is_error_rate):
-            of_class = positive is not None and name in ("precision", "recall", "f1", "auc")
+        is_accuracy = name == "answered_accuracy" and result["coverage"] == 1
+        if not (np.isnan(result[name]) or is_error_rate or is_accuracy):
+            of_class = positive is not None and name in _ABOUT_A_CLASS
             facts[name + f" of {positive}" * of_class] = result[name]
     if result["coverage"] < 1:
         facts["coverage"] = f"{result['coverage']:.2%}  (no answer counts as a miss)"
@@ -38,6 +41,8 @@ def summary(result: mlw.Result, schema: mlw.Schema, positive: str | None) -> Ite
     elif "classes" in result:
         classes = result["classes"].frame
         yield mlw.Listing(mlw.Table(classes.sort("f1", maintain_order=True)), "Hardest classes")
+    if "importance" in result:
+        yield mlw.Listing(result["importance"], "Importance")
 
 
 def figures(result: mlw.Result, schema: mlw.Schema) -> Iterator[mlw.Figure]:
@@ -49,6 +54,14 @@ def figures(result: mlw.Result, schema: mlw.Schema) -> Iterator[mlw.Figure]:
             steps = np.linspace(0, 1, len(next(iter(curves.values()))))
             axes, series = ("false positive rate", "true positive rate"), {"chance": steps}
             yield mlw.Curves("ROC", *axes, steps, curves | series, dashed=("chance",))
+    yield from decisions.figures(result)
+    if "importance" in result:
+        names, rises = (
+            result["importance"].values(n)[:_MOST_BARS] for n in ("feature", "importance")
+        )
+        yield mlw.Bars(
+            "Importance", "rise in loss when shuffled", list(names), {"importance": rises}
+        )
     table = result["predictions"]
     for target in schema.targets:
         if not target.categorical:

@@ -7,4 +7,13 @@ from mlw_neural.network import FeedForward
 
 class ExportableNetwork(FeedForward):
     def export(self, format: str, schema: mlw.Schema, table: str) -> str:
-        return to_python.module(self, schema) if format == "python" else drawing.dot(self, schema)
+        return self.export_with_costs(format, schema, table, None)
+
+    def export_with_costs(
+        self, format: str, schema: mlw.Schema, table: str, costs: mlw.Costs | None
+    ) -> str:
+        return (
+            to_python.module(self, schema, costs)
+            if format == "python"
+            else drawing.dot(self, schema)
+        )

@@ -7,7 +7,6 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_neural.blas import one_thread
 from mlw_neural.learning import Learned
 
 Reading = Literal["odds", "margin", "fires", "transfer"]
@@ -63,7 +62,7 @@ class FeedForward(Learned):
         """Those of the last layer, of shape (rows, output units)."""
         found = np.empty((len(rows), len(self.biases[-1])))
         step = max(64, _CELLS_AT_ONCE // max(max(layer.shape) for layer in self.weights))
-        with one_thread(), np.errstate(all="ignore"):
+        with mlw.learning.one_blas_thread(), np.errstate(all="ignore"):
             for start in range(0, len(rows), step):
                 part = rows.take(np.arange(start, min(start + step, len(rows))))
                 fed = self.scaler.transform(part)

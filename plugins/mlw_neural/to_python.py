@@ -50,22 +50,40 @@ def _answer(sums, classes):
     return classes[max(range(len(sums)), key=lambda unit: (outputs[unit], sums[unit]))]
 
 
-def predict(row):
-    """The prediction; with several targets, a dict of them."""
+def _last_sums(row):
     fed = [_input(row, spec) for spec in INPUTS]
     for layer in LAYERS[:-1]:
         outputs = [transfer(x) for x in _sums(layer, fed)]
         fed = fed + outputs if FEEDS_ALL_LATER_LAYERS else outputs
-    sums, answers = _sums(LAYERS[-1], fed), {}
+    return _sums(LAYERS[-1], fed)
+
+
+def predict(row):
+    """The prediction; with several targets, a dict of them."""
+    sums, answers = _last_sums(row), {}
     for column, units, classes in TARGETS:
         answers[column], sums = _answer(sums[:units], classes), sums[units:]
     return answers if len(answers) > 1 else answers[column]
 '''
+_PROBABILITIES = """
+
+def probabilities(row):
+    sums, classes = _last_sums(row), TARGETS[0][2]
+    if len(sums) == 1:
+        sums = [-sums[0] if HAS_MARGIN else 0.0, sums[0]][: len(classes)]
+    if HAS_MARGIN:
+        steep = [8 * max(1 + x, -50) for x in sums]
+        shares = [max(x, 0) + math.log1p(math.exp(-abs(x))) for x in steep]
+    else:
+        shares = [math.exp(x - max(sums)) for x in sums]
+    shares = [share / lean for share, lean in zip(shares, LEANS)]
+    return {name: share / sum(shares) for name, share in zip(classes, shares)}
+"""
 
 
-def module(model: FeedForward, schema: mlw.Schema) -> str:
+def module(model: FeedForward, schema: mlw.Schema, costs: mlw.Costs | None) -> str:
     transfers = model.reading == "transfer"
-    constants = {
+    constants: dict[str, Any] = {
         "INPUTS": [_input(model.scaler, at, schema) for at in range(len(model.scaler.names))],
         "TAIL": TAIL if model.compresses_tails else None,
         "LAYERS": [
@@ -79,11 +97,15 @@ def module(model: FeedForward, schema: mlw.Schema) -> str:
         "OUTPUTS_TRANSFER": transfers,
         "THRESHOLD": sum(model.transfer.levels) / 2 if transfers else 0.0,
     }
+    body, classes = _BODY, schema.target.categories
+    if model.reading in ("odds", "margin") and classes and len(schema.targets) == 1:
+        constants["HAS_MARGIN"], body = model.reading == "margin", _BODY + _PROBABILITIES
+        constants["LEANS"] = costs.prices.tolist() if costs else [1.0] * len(classes)
     lines = [
         f"{name} = {pprint.pformat(value, width=90, compact=True, sort_dicts=False)}\n"
         for name, value in constants.items()
     ]
-    return f"{_HEAD}{''.join(lines)}\n\n{_source(model.transfer)}\n{_BODY}"
+    return f"{_HEAD}{''.join(lines)}\n\n{_source(model.transfer)}\n{body}"
 
 
 def _input(scaler: mlw.Scaler, at: int, schema: mlw.Schema) -> dict[str, Any]:

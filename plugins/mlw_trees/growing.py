@@ -29,6 +29,7 @@ from mlw_trees.layout import (
     Settings,
     Work,
 )  # fmt: skip
+from mlw_trees.randomness import uniform
 from mlw_trees.splitting import NO_SPLIT, best_split, cost_of, is_constant, tally_rows
 
 NEEDS_LANES, NEEDS_NODES = -1, -2
@@ -66,6 +67,10 @@ class Buffers(NamedTuple):
     scores: Array
     """The gain and the merit of each feature at each node, or only at the current one."""
     cuts: Array
+    turns: Array
+    """The order in which the features are tried."""
+    state: Array
+    """Of the random numbers that shuffle them."""
 
 
 @mlw.kernel(**INNER)
@@ -272,17 +277,25 @@ def grow(
 
         scores = room.scores[at if len(room.scores) > 1 else 0]
         before, chosen = cost_of(work.tallies[NODE_TALLY], settings), -1
+        wanted = settings.tried or features
         for turn in range(features + 1):
             if turn == features:
                 # A chosen category takes a second turn, to have its groups in `work` again.
                 chosen = _choose(scores, sample.averaged, settings)
                 if chosen < 0 or not sample.levels[chosen]:
                     break
-            f = turn if turn < features else chosen
+            elif not wanted:
+                scores[room.turns[turn], 0] = NO_SPLIT
+                continue
+            elif settings.tried:
+                drawn = turn + int(uniform(room.state) * (features - turn))
+                room.turns[turn], room.turns[drawn] = room.turns[drawn], room.turns[turn]
+            f = room.turns[turn] if turn < features else chosen
             scores[f, 0], scores[f, 1], room.cuts[f, 0], room.cuts[f, 1] = best_split(
                 lanes[f, start:end], sample.levels[f] > 0, sample.shares_gaps[f], before, is_plain,
                 settings, work,
             )  # fmt: skip
+            wanted -= scores[f, 0] != NO_SPLIT
         if chosen < 0:
             continue
 

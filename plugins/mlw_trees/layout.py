@@ -26,6 +26,12 @@ branch of its own or, if there are only two branches, all share branch 0. The la
 every value that is not listed.
 """
 
+
+def aligned(nodes: Array) -> Array:
+    """A file forgets that the nodes are aligned, and Numba would take them for another type."""
+    return nodes.view(NODE) if nodes.dtype == NODE else nodes
+
+
 GAP = 2**31 - 1
 """The rank, and the category code, of a missing value. It sorts last."""
 ROW = 2**32 - 1
@@ -59,6 +65,8 @@ class Settings(NamedTuple):
     max_depth: int
     tolerance: float
     """Gains that differ by less are tied."""
+    tried: int = 0
+    """How many features that can split it a node draws at random; 0 for all of them."""
 
 
 class Nodes(NamedTuple):

@@ -7,10 +7,8 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_trees.layout import MEAN, NODE, SIZE, SQUARES, SUMS, WEIGHT
+from mlw_trees.layout import MEAN, NODE, SIZE, SQUARES, SUMS, WEIGHT, aligned
 
-TIE = 1e-9
-"""Classes whose chances differ by less are tied, and the first of them is the answer."""
 _CELLS_AT_ONCE = 65_536
 
 
@@ -32,6 +30,9 @@ class TreeStructure(mlw.Model):
     """The positions of the rows that it was grown on, if not all."""
     left_out: list[int] = field(default_factory=list)
     """The features that cross-validation found it better without."""
+
+    def __post_init__(self) -> None:
+        self.nodes = aligned(self.nodes)
 
     @cached_property
     def parents(self) -> Array:
@@ -61,7 +62,11 @@ class TreeStructure(mlw.Model):
 
     @cached_property
     def answers(self) -> Array:
-        return self.tallies[self.sources, MEAN] if self.regress else likeliest(self.chances)
+        return (
+            self.tallies[self.sources, MEAN]
+            if self.regress
+            else mlw.learning.likeliest(self.chances)
+        )
 
     @cached_property
     def shares(self) -> Array:
@@ -108,7 +113,7 @@ class TreeStructure(mlw.Model):
         reached = self.reached(rows)
         predicted = self.answers.take(reached)
         if len(split := self._split_rows(reached)):
-            predicted[split] = likeliest(self._blend(rows.take(split), reached[split]))
+            predicted[split] = mlw.learning.likeliest(self._blend(rows.take(split), reached[split]))
         return predicted
 
     def probabilities(self, rows: mlw.Rows) -> Array | None:
@@ -185,10 +190,6 @@ class TreeStructure(mlw.Model):
         is_sound &= (branches == 2) | ((branches > 2) & (branches == end - start + 1))
         is_sound &= (start <= end) & (end <= len(self.codes)) & ~self.is_empty[at]
         return bool(is_sound.all() and 1 + branches.sum() == len(self.nodes) and ~self.is_empty[0])
-
-
-def likeliest(chances: Array) -> Array:
-    return np.asarray((chances >= chances.max(axis=1, keepdims=True) - TIE).argmax(axis=1))
 
 
 def value_lines(schema: mlw.Schema, table: mlw.Table, positions: Array) -> Array:

@@ -4,12 +4,11 @@ The tree is a table that a loop walks, since Python limits how deep `if` stateme
 """
 
 import datetime
-import math
 from typing import Any
 
 import mlflowlang as mlw
 from mlw_trees.conditions import Among, branches
-from mlw_trees.structure import TIE, TreeStructure
+from mlw_trees.structure import TreeStructure
 
 _HEAD = '''"""A decision tree. `predict` takes a dict of column values, with None for a gap."""
 
@@ -38,30 +37,44 @@ def _next(test, value):
     return test["values"].get(value, test["else"])
 
 
-def predict(row):
 """
-_ONE_PATH = """    node = NODES[0]
+_LEAF = """def _leaf(row):
+    node = NODES[0]
     while "column" in node:
         node = NODES[_next(node, _value(row, node))]
-    return node["answer"]
+    return node
+
+
 """
-_EVERY_PATH = f"""    # A missing value takes every branch, in the shares that training rows did.
+_NUMBER = f"""{_LEAF}def predict(row):
+    return _leaf(row)["answer"]
+"""
+_ONE_PATH = f"""{_LEAF}def _chances(row):
+    chances = _leaf(row)["chances"]
+    return [chances.get(label, 0.0) for label in range(len(CLASSES))]
+
+
+"""
+_EVERY_PATH = """def _chances(row):
+    # A missing value takes every branch, in the shares that training rows did.
     votes, pending = [0.0] * len(CLASSES), [(0, 1.0)]
     while pending:
         at, part = pending.pop()
         node = NODES[at]
         if "column" not in node:
-            votes = [vote + part * chance for vote, chance in zip(votes, node["chances"])]
+            for label, chance in node["chances"].items():
+                votes[label] += part * chance
             continue
         taken = _next(node, _value(row, node))
-        shares = taken if isinstance(taken, dict) else {{taken: 1.0}}
+        shares = taken if isinstance(taken, dict) else {taken: 1.0}
         pending += [(child, part * share) for child, share in shares.items()]
-    enough = max(votes) - {TIE}
-    return next(name for name, vote in zip(CLASSES, votes) if vote >= enough)
+    return votes
+
+
 """
 
 
-def module(model: TreeStructure, schema: mlw.Schema) -> str:
+def module(model: TreeStructure, schema: mlw.Schema, costs: mlw.Costs | None) -> str:
     lines, shown = ["NODES = {"], [0]
     for at in shown:
         if model.nodes["branches"][at]:
@@ -70,13 +83,15 @@ def module(model: TreeStructure, schema: mlw.Schema) -> str:
         else:
             answer = model.answers[at].item()
             node = {"answer": answer if model.regress else schema.target.categories[answer]}
-            if model.votes:
-                node["chances"] = model.chances[at].tolist()
-        lines.append(f"    {at}: {_literal(node)},")
+            if not model.regress:
+                node["chances"] = {c: p for c, p in enumerate(model.chances[at].tolist()) if p}
+        lines.append(f"    {at}: {mlw.exporting.python_literal(node)},")
     lines += ["}", f"DATES = {[f.name for f in schema.features if f.kind == 'date']!r}"]
-    if model.votes:
-        lines.append(f"CLASSES = {_literal(schema.target.categories)}")
-    body = _EVERY_PATH if model.votes else _ONE_PATH
+    body = _NUMBER
+    if not model.regress:
+        body = (_EVERY_PATH if model.votes else _ONE_PATH) + mlw.exporting.python_answers(
+            schema, costs
+        )
     return _HEAD + "\n".join(lines) + "\n" + _WALK + body
 
 
@@ -106,13 +121,3 @@ def _key(value: Any) -> Any:
         return value
     since = datetime.datetime.fromisoformat(str(value)) - datetime.datetime(1970, 1, 1)
     return since // datetime.timedelta(microseconds=1) / 86_400e6
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_literal, value)) + "]"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float('{value}')"
-    return repr(value)

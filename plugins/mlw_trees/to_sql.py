@@ -9,81 +9,83 @@ import sys
 from typing import Any
 
 import mlflowlang as mlw
+from mlflowlang import exporting as sql
 from mlw_trees.conditions import Among, Condition, Path, moment, paths
-from mlw_trees.structure import TIE, TreeStructure
+from mlw_trees.structure import TreeStructure
 
-_LONGEST_CHAIN = 50
-_EXACT_IN_A_DOUBLE = 2**53
-_LONGEST_DECIMAL = 15
-_NAN = "NULLIF(CAST('NaN' AS DOUBLE PRECISION), 0)"
-"""SQLite has no NaN and casts this text to 0, so there it is NULL, which equals nothing."""
-_IS_SINGLE = "COALESCE(16777217, {}) - 16777216 = 0"
-"""The constant takes the column's type, and only a 4-byte float rounds it."""
+_SHARED = "    -- A missing value takes every branch, in the shares that the training rows did."
+_MOST_PROBABILITIES = 20
+"""Each repeats the whole tree, so with more classes the query gives none."""
 
 
-def query(model: TreeStructure, schema: mlw.Schema, table: str) -> str:
+def query(model: TreeStructure, schema: mlw.Schema, table: str, costs: mlw.Costs | None) -> str:
     leaves = [(at, path) for at, path in paths(model) if not model.nodes["branches"][at]]
-    source = ".".join(map(_name, table.split(".")))
-    if len(leaves) == 1:
-        return f"SELECT t.*, {_answer(model, schema, 0)} AS prediction\nFROM {source} AS t\n"
-    lines = ["SELECT t.*,", "  (SELECT CASE"]
-    for at, path in leaves:
-        tests = [_holds(schema.features[f], condition) for f, condition in path.items()]
-        lines.append(f"    WHEN {_chain(tests, ' AND ')} THEN {_answer(model, schema, at)}")
-    if model.votes:
-        lines += _vote(model, schema, leaves)
-    tested = [schema.features[f] for f in sorted({f for _, path in leaves for f in path})]
-    lines += [
-        "  END FROM (SELECT",
-        "    -- Numbers become doubles: a 4-byte REAL by way of its digits, and NaN as missing.",
-        ",\n".join(f"    {_value(feature)} AS {_name(feature.name)}" for feature in tested),
-        "  ) AS v) AS prediction",
+    tests = [
+        sql.sql_chain([_holds(schema.features[f], held) for f, held in path.items()], " AND ")
+        for _, path in leaves
     ]
-    return "\n".join([*lines, f"FROM {source} AS t", ""])
+    tested = [schema.features[f] for f in sorted({f for _, path in leaves for f in path})]
+    votes = _votes(model, schema, leaves) if model.votes else []
+
+    def column(name: str, values: list[str], of_votes: str) -> str:
+        if len(leaves) == 1:
+            return f"  {values[0]} AS {name}"
+        whens = [f"    WHEN {test} THEN {value}" for test, value in zip(tests, values, strict=True)]
+        lines = [
+            "  (SELECT CASE",
+            *whens,
+            *([_SHARED, f"    ELSE (SELECT {of_votes} FROM (SELECT", *votes] if votes else []),
+            "  END FROM (SELECT",
+            "    -- Numbers become doubles: a 4-byte REAL by way of its digits, and NaN as missing.",
+            ",\n".join(f"    {sql.sql_value(f)} AS {sql.sql_name(f.name)}" for f in tested),
+            f"  ) AS v) AS {name}",
+        ]
+        return "\n".join(lines)
+
+    columns, classes, ends = [], schema.target.categories, [at for at, _ in leaves]
+    if 0 < len(classes) <= _MOST_PROBABILITIES:
+        chances = costs.true_chances(model.chances[ends]) if costs else model.chances[ends]
+        shares = [f"votes.v{label}" for label in range(len(classes))]
+        voted = sql.sql_probabilities(shares, schema, costs)
+        for (name, of_votes), own in zip(voted.items(), chances.T.tolist(), strict=True):
+            columns.append(column(name, list(map(sql.sql_real, own)), of_votes))
+    answers = [_answer(model, schema, at) for at in ends]
+    columns.append(column("prediction", answers, _winner(schema) if votes else ""))
+    source = ".".join(map(sql.sql_name, table.split(".")))
+    return "SELECT t.*,\n" + ",\n".join(columns) + f"\nFROM {source} AS t\n"
 
 
-def _value(feature: mlw.Variable) -> str:
-    # Unqualified, SQLite would take the name of an absent column for text.
-    column = f"t.{_name(feature.name)}"
-    if feature.kind != "number" or any(map(_is_long_integer, feature.categories)):
-        return column
-    return (
-        f"NULLIF(CASE WHEN {_IS_SINGLE.format(column)}\n"
-        f"      THEN CAST(CAST({column} AS CHAR(32)) AS DOUBLE PRECISION)\n"
-        f"      ELSE CAST({column} AS DOUBLE PRECISION) END, {_NAN})"
-    )
-
-
-def _is_long_integer(category: Any) -> bool:
-    """As a category it is matched exactly, whereas a threshold is compared with its double."""
-    return isinstance(category, int) and abs(category) >= _EXACT_IN_A_DOUBLE
-
-
-def _vote(model: TreeStructure, schema: mlw.Schema, leaves: list[tuple[int, Path]]) -> list[str]:
+def _votes(model: TreeStructure, schema: mlw.Schema, leaves: list[tuple[int, Path]]) -> list[str]:
     """For a row that no rule takes: each leaf votes with the part of the row that reaches it."""
-    terms: dict[int, list[str]] = {}
+    terms: list[list[str]] = [[] for _ in schema.target.categories]
     shares = _shares_by_feature(model)
     for at, path in leaves:
         factors = []
         for f, condition in path.items():
             feature = schema.features[f]
-            if_gap = f"WHEN {_column(feature)} IS NULL THEN {_real(shares[at][f])} "
+            if_gap = f"WHEN {sql.sql_column(feature)} IS NULL THEN {sql.sql_real(shares[at][f])} "
             if_held = f"WHEN {_holds(feature, condition)} THEN 1 ELSE 0"
             factors.append(f"CASE {if_gap if model.shares_gaps[f] else ''}{if_held} END")
-        reach = _chain(factors, " * ")
+        reach = sql.sql_chain(factors, " * ")
         for label, chance in enumerate(model.chances[at].tolist()):
             if chance > 0:
-                terms.setdefault(label, []).append(f"{_real(chance)} * {reach}")
-    labels = sorted(terms)
-    lines = ["    -- A missing value takes every branch, in the shares that the training rows did."]
-    lines.append("    ELSE (SELECT CASE")
-    for position, label in enumerate(labels):
-        beats = [f"votes.v{label} >= votes.v{other} - {TIE}" for other in labels[position + 1 :]]
-        answer = _literal(schema.target.categories[label])
-        lines.append(f"      WHEN {_chain(beats, ' AND ') or '1 = 1'} THEN {answer}")
-    plus = "\n        + "
-    sums = ",\n".join(f"        {_chain(terms[label], plus)} AS v{label}" for label in labels)
-    return [*lines, "      END FROM (SELECT", sums, "      ) AS votes)"]
+                terms[label].append(f"{sql.sql_real(chance)} * {reach}")
+    sums = [sql.sql_chain(own, "\n        + ") or "0e0" for own in terms]
+    return [
+        ",\n".join(f"        {total} AS v{n}" for n, total in enumerate(sums)),
+        "      ) AS votes)",
+    ]
+
+
+def _winner(schema: mlw.Schema) -> str:
+    lines, classes = ["CASE"], schema.target.categories
+    for label, value in enumerate(classes):
+        others = range(label + 1, len(classes))
+        beats = [f"votes.v{label} >= votes.v{other} - {sql.TIE}" for other in others]
+        lines.append(
+            f"WHEN {sql.sql_chain(beats, ' AND ') or '1 = 1'} THEN {sql.sql_literal(value)}"
+        )
+    return "\n      ".join([*lines, "END"])
 
 
 def _shares_by_feature(model: TreeStructure) -> list[dict[int, float]]:
@@ -97,7 +99,7 @@ def _shares_by_feature(model: TreeStructure) -> list[dict[int, float]]:
 
 
 def _holds(feature: mlw.Variable, condition: Condition) -> str:
-    column = _column(feature)
+    column = sql.sql_column(feature)
     if not condition.takes_values:
         return f"{column} IS NULL" if condition.takes_gaps else "1 = 0"
     if isinstance(condition, Among):
@@ -113,7 +115,9 @@ def _holds(feature: mlw.Variable, condition: Condition) -> str:
 
 
 def _among(column: str, values: list[Any], condition: Among) -> list[str]:
-    listed = ", ".join(_literal(value) for value in values if value not in (math.inf, -math.inf))
+    listed = ", ".join(
+        sql.sql_literal(value) for value in values if value not in (math.inf, -math.inf)
+    )
     tests = [f"{column} {'NOT IN' if condition.negated else 'IN'} ({listed})"] * bool(listed)
     if math.inf in values:
         tests.append(_compared(column, "<=" if condition.negated else ">", sys.float_info.max))
@@ -126,40 +130,11 @@ def _compared(column: str, sign: str, bound: Any) -> str:
     if bound == -math.inf:
         # No literal is infinite in every database.
         sign, bound = ">=" if sign == ">" else "<", -sys.float_info.max
-    return f"{column} {sign} {_literal(bound)}"
-
-
-def _chain(terms: list[str], operator: str) -> str:
-    """Long chains are bracketed in groups, which keeps the expression shallow."""
-    while len(terms) > _LONGEST_CHAIN:
-        starts = range(0, len(terms), _LONGEST_CHAIN)
-        terms = [f"({operator.join(terms[at : at + _LONGEST_CHAIN])})" for at in starts]
-    return operator.join(terms)
+    return f"{column} {sign} {sql.sql_literal(bound)}"
 
 
 def _answer(model: TreeStructure, schema: mlw.Schema, at: int) -> str:
     answer = model.answers[at].item()
-    return _real(answer) if model.regress else _literal(schema.target.categories[answer])
-
-
-def _column(feature: mlw.Variable) -> str:
-    return f"v.{_name(feature.name)}"
-
-
-def _name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _real(value: float) -> str:
-    """With an exponent, so that it is a float and not a decimal whose digits could overflow."""
-    return repr(value) if "e" in repr(value) else f"{value!r}e0"
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float):
-        # DuckDB reads a long number as a decimal, and rounds that to the wrong double.
-        is_long = isinstance(value, float) and len(repr(value)) > _LONGEST_DECIMAL
-        return _real(value) if is_long else repr(value)
-    return "'" + str(value).replace("'", "''") + "'"
+    return (
+        sql.sql_real(answer) if model.regress else sql.sql_literal(schema.target.categories[answer])
+    )

@@ -70,7 +70,7 @@ class Training:
             (self.gaps * self.levels <= _MOST_COPIES * self.parts.sum()) & settings.shares_gaps
         )
 
-    def grow(self, settings: Settings, traced: bool = False) -> Grown:
+    def grow(self, settings: Settings, traced: bool = False, seed: int = 0) -> Grown:
         rows, width = len(self.used), SQUARES + 1 if self.regress else SUMS + self.classes
         lanes = self._lanes
         length = rows * (3 if settings.shares_gaps and self.gaps.any() else 1) + 1
@@ -82,7 +82,7 @@ class Training:
             each_node = NODE.itemsize + 8 * (width + 6) + 16 * len(lanes) * traced
             mlw.reserve(8 * length * (len(lanes) + 1) + count * each_node, "growing this tree")
             tree = Nodes(np.zeros(count, NODE), np.empty(count, np.int32), np.zeros((count, width)))
-            room = self._room(count, traced)
+            room = self._room(count, traced, seed)
             used = growing.grow(rows, self._sample(settings, length), settings, work, room, tree)
             if used > 0:
                 break
@@ -153,7 +153,7 @@ class Training:
             chosen=np.zeros(groups, bool),
         )
 
-    def _room(self, nodes: int, traced: bool) -> growing.Buffers:
+    def _room(self, nodes: int, traced: bool, seed: int) -> growing.Buffers:
         features, branches = len(self.levels), int(self.levels.max()) + 2
         return growing.Buffers(
             places=np.empty((nodes, 5), np.int64),
@@ -163,6 +163,8 @@ class Training:
             cursors=np.empty(branches, np.uint64),
             scores=np.full((nodes if traced else 1, features, 2), np.nan),
             cuts=np.empty((features, 2), np.int64),
+            turns=np.arange(features),
+            state=np.array([seed], np.uint64),
         )
 
     def _set_thresholds(self, nodes: Array, places: Array, on_a_value: bool) -> None:

@@ -13,6 +13,8 @@ PLAIN = [
     and REGISTRY.owner("block", name).built_in
 ]
 OTHERS = [
+    'blend(learners = [tree(data = d, target = "y"), cbr(data = d, target = "y")])',
+    'decide(learner = tree(data = d, target = "y"), positive = true, maximize = tp + tn)',
     'boost(learner = tree(data = d, target = "y"), rounds = 10)',
     'boost(learner = cbr(data = d, target = "y"), rounds = 3)',
     'self_training(learner = naive_bayes(data = d, target = "y"), confidence = 0.5)',

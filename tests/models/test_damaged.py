@@ -46,6 +46,13 @@ def with_each_array_damaged(path, damage):
             if wrapper == "boost" or kind not in WITHOUT_PROBABILITIES
         ),
         "kmeans it { data = d, k = 2 }",
+        *(
+            f'{kind} it {{ data = d, target = "y", trees = 2 }}'
+            for kind in ("forest", "gradient_boost")
+        ),
+        'linear_model it { data = d, target = "y" }',
+        'blend it { learners = [tree(data = d, target = "y")] }',
+        'decide it { learner = tree(data = d, target = "y"), min_confidence = 0.5 }',
     ],
 )
 def test_damage_is_refused_on_opening_or_does_not_matter(block, tmp_path):

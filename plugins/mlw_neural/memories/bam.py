@@ -10,7 +10,6 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_neural.blas import one_thread
 from mlw_neural.learning import Learned, Watch, contradictions, relative
 from mlw_neural.memories import patterns
 from mlw_neural.network import units_for, wanted_outputs
@@ -33,7 +32,7 @@ class BamModel(Learned):
         """Both sides after each pass forwards and back, until neither changes."""
         left, right = probes, np.zeros((len(probes), self.weights.shape[1]))
         for _ in range(_MOST_PASSES):
-            with one_thread():
+            with mlw.learning.one_blas_thread():
                 new_right = self.forwards(left, right, schema)
                 new_left = _fired(new_right @ self.weights.T, left)
             if np.array_equal(new_left, left) and np.array_equal(new_right, right):
@@ -98,7 +97,7 @@ class Bam(patterns.Memory):
         for units in _groups(rows.schema):
             if units.stop - units.start > 1:
                 right[:, units] = right[:, units] > 0
-        with one_thread():
+        with mlw.learning.one_blas_thread():
             model = BamModel(weights=left.T * relative(weights) @ right, off=self.off)
             is_stable = (model.forwards(left, right, rows.schema) == right).all(axis=1)
             is_stable &= (_fired(right @ model.weights.T, left) == left).all(axis=1)
@@ -132,7 +131,7 @@ class Bam(patterns.Memory):
 def _history(model: BamModel, stored: Array, wanted: Array, schema: mlw.Schema) -> mlw.Table:
     energies, rights, watch = [], [], Watch(None, _MOST_PASSES)
     for left, right in model.passes(stored, schema):
-        with one_thread():
+        with mlw.learning.one_blas_thread():
             energies.append(-float((left @ model.weights * right).sum()) / len(left))
         rights.append(int((right == wanted).all(axis=1).sum()))
         watch.announce(len(energies), energies[-1])

@@ -11,7 +11,6 @@ from pydantic import Field
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_neural.blas import one_thread
 from mlw_neural.learning import Learned, Watch, relative
 from mlw_neural.memories import patterns
 
@@ -39,7 +38,7 @@ class HopfieldModel(Learned):
     update: str
 
     def energies(self, states: Array) -> Array:
-        with one_thread():
+        with mlw.learning.one_blas_thread():
             return np.asarray(0.0 - (states @ self.weights * states).sum(axis=1) / 2)
 
     def recall(self, probes: Array, most: int | None = None) -> Recall:
@@ -48,7 +47,7 @@ class HopfieldModel(Learned):
 
         weights, most = np.ascontiguousarray(self.weights), most or _MOST_SWEEPS[self.update]
         states, together = probes.copy(), self.update == "sync"
-        with one_thread():
+        with mlw.learning.one_blas_thread():
             fields = states @ weights
         orders = np.argsort(states != 0, axis=1, kind="stable")
         sweeps = [
@@ -128,7 +127,7 @@ class Hopfield(patterns.Memory):
 
     def fit(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> HopfieldModel:
         stored = patterns.bipolar(rows, self.off)
-        with one_thread(), np.errstate(all="ignore"):
+        with mlw.learning.one_blas_thread(), np.errstate(all="ignore"):
             links = _RULES[self.rule](stored, relative(weights))
             links = (links + links.T) / 2
             np.fill_diagonal(links, 0)

@@ -9,7 +9,6 @@ from pydantic import Field
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_neural import drawing
-from mlw_neural.blas import one_thread
 from mlw_neural.network import given_array
 
 _MOST_SWEEPS = 100_000
@@ -65,7 +64,7 @@ class HopfieldSearch(mlw.Block):
         np.fill_diagonal(links, 0)
         tie = 1e-13 * float((np.abs(links).sum(axis=1) + np.abs(bias)).max())
         best, least, energies = bias, np.inf, []
-        with one_thread():
+        with mlw.learning.one_blas_thread():
             for restart in range(1, self.restarts + 1):
                 state = np.where(context.rng.random(len(bias)) < 0.5, -1.0, 1.0)
                 fields, order = links @ state + bias, context.rng.permutation(len(bias))

@@ -10,7 +10,6 @@ import numpy as np
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_neural import activation
-from mlw_neural.blas import one_thread
 from mlw_neural.learning import Watch, contradictions, divergence, relative
 from mlw_neural.mlp import failures, kernels as backpropagation, tuning
 from mlw_neural.mlp.options import MlpModel, MlpOptions
@@ -91,7 +90,7 @@ class Descent:
 
     def run(self) -> MlpModel:
         context = self.context
-        with one_thread():
+        with mlw.learning.one_blas_thread():
             resumed = context.resumed()
             now = _Progress(**resumed) if resumed else self._start()
             if resumed and now.compresses_tails:

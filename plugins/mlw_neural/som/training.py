@@ -7,7 +7,6 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlflowlang import Array
-from mlw_neural.blas import one_thread
 from mlw_neural.learning import Watch, relative
 from mlw_neural.som import kernels as kohonen, model as maps
 from mlw_neural.som.model import MapModel
@@ -94,7 +93,7 @@ def _spread_out(inputs: Array, places: Array, rng: np.random.Generator) -> Array
     centre, spans = sample.mean(axis=0), np.ptp(places, axis=1)
     sample -= centre
     directions = rng.normal(size=(sample.shape[1], len(places)))
-    with one_thread():
+    with mlw.learning.one_blas_thread():
         for _ in range(8):
             directions = np.linalg.qr(sample.T @ (sample @ directions))[0]
         axes = np.argsort(-spans, kind="stable")[: directions.shape[1]]

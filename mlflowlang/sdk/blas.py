@@ -21,8 +21,8 @@ def _libraries() -> Any:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """The setting is the whole process's, so it is restored when its last user leaves."""
+def one_blas_thread() -> Iterator[None]:
+    """BLAS on one thread. The setting is the whole process's, so its last user restores it."""
     global _users
     with _lock:
         if not _users:

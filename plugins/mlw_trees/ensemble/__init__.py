@@ -1,0 +1,1 @@
+"""What all ensembles of trees share: one form for predicting, explaining and exporting."""
