@@ -37,6 +37,7 @@ from .sdk.breaches import breach as breach
 from .sdk.checker import Checker as Checker
 from .sdk.context import Context as Context, current_context as current_context
 from .sdk.events import STOP as STOP, Event as Event
+from .sdk.export_format import ExportFormat as ExportFormat
 from .sdk.genetics import (
     Coding as Coding,
     Crossover as Crossover,

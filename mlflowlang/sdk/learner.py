@@ -42,6 +42,8 @@ class Trainable(Block):
     """The class that `fit` returns, by which saved models are opened."""
     releases_gil: ClassVar[bool] = False
     """Whether `fit` is safe in threads and spends its time in kernels, so folds can share cores."""
+    aims_elsewhere: ClassVar[bool] = False
+    """Whether it gives up accuracy or rmse on purpose, so that losing to a guess is no fault."""
     can_learn: ClassVar[bool] = True
     """False for a model that comes trained. Its `rows` are then none, and only give the schema."""
 

@@ -130,7 +130,8 @@ class Evaluate(Folded):
             losses = [t.shuffled_losses for t in trials.trials if t.shuffled_losses is not None]
             sizes = [len(trial.positions) for trial in trials.trials]
             outputs["importance"] = importance_table(trials.schema, losses, sizes)
-        if context.named and (found := shortfall(scores, trials.baseline(costs))):
+        is_judged = context.named and not mlw.learner_of(self.learner).aims_elsewhere
+        if is_judged and (found := shortfall(scores, trials.baseline(costs))):
             context.warn(f"{self.learner.label} {found[0]}", found[1], at="learner")
         return mlw.Result(outputs)
 

@@ -21,16 +21,17 @@ class Export(mlw.Block):
     outputs = {"text": "The model in that format."}
 
     learner: mlw.LearnerRef = Field(description="It is trained on all of its rows.")
-    format: str = Field(
+    format: str | mlw.ExportFormat = Field(
         "rules",
-        pattern=r"^[a-z][a-z0-9_]*$",
-        description='What to write: "rules", "python", "sql", "dot", or one that a plugin adds.',
+        description='What to write: "rules", "python", "sql", "dot", or a plugin\'s format.',
     )
     table: str = Field(
         "data", min_length=1, description='The table that SQL reads, as "name" or "schema.name".'
     )
 
     def check(self, checker: mlw.Checker) -> None:
+        if not isinstance(self.format, str):
+            return
         model = mlw.learner_of(self.learner).model
         if model.export is mlw.Model.export:
             checker.error(f"{self.learner.label} cannot be exported", _SAVED, at="learner")
@@ -41,17 +42,24 @@ class Export(mlw.Block):
     def run(self, context: mlw.Context) -> mlw.Result:
         fitted = self.learner.result().fitted
         assert fitted is not None
-        text = fitted.model.export_with_costs(self.format, fitted.schema, self.table, fitted.costs)
+        if isinstance(self.format, str):
+            suffix = _SUFFIXES.get(self.format, self.format)
+            text = fitted.model.export_with_costs(
+                self.format, fitted.schema, self.table, fitted.costs
+            )
+        else:
+            suffix, text = self.format.suffix, self.format.write(fitted)
         if text is None:
             raise mlw.Problem(self._refusal(), at="format")
         features = {feature.name for feature in fitted.schema.features}
         for name, formula in fitted.recipe.derive:
             if name in features and self.format in ("python", "sql"):
                 context.note(f'its input must have the derived column "{name}": {formula.text}')
-        return mlw.Result({"text": text}, files={_SUFFIXES.get(self.format, self.format): text})
+        return mlw.Result({"text": text}, files={suffix: text})
 
     def _refusal(self) -> str:
-        return f'{self.learner.label} cannot be exported as "{self.format}"'
+        form = f'as "{self.format}"' if isinstance(self.format, str) else "in this format"
+        return f"{self.learner.label} cannot be exported {form}"
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
         return [mlw.Lines([line[:200] for line in result["text"].splitlines()], rows=6)]

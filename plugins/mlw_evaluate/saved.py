@@ -22,7 +22,7 @@ class Saved(mlw.Trainable):
 
     reads_files = True
     can_learn = False
-    input_option = None
+    input_option = None  # type: ignore[assignment]
 
     path: str = Field(description="A `.mlwm` file, relative to the workflow.")
 

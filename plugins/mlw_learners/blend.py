@@ -35,7 +35,7 @@ class Blended(mlw.Model):
         names = {feature.name for feature in schema.features}
         return (
             mlw.is_floats(self.shares, len(self.shares))
-            and 0 < np.count_nonzero(self.shares > 0) == len(self.members)
+            and 0 < int((self.shares > 0).sum()) == len(self.members)
             and all(
                 member.schema.target.categories == schema.target.categories
                 and names.issuperset(feature.name for feature in member.schema.features)

@@ -9,10 +9,10 @@ import sys
 from typing import Any
 
 import mlflowlang as mlw
-from mlflowlang import exporting as sql
 from mlw_trees.conditions import Among, Condition, Path, moment, paths
 from mlw_trees.structure import TreeStructure
 
+sql = mlw.exporting
 _SHARED = "    -- A missing value takes every branch, in the shares that the training rows did."
 _MOST_PROBABILITIES = 20
 """Each repeats the whole tree, so with more classes the query gives none."""
@@ -36,7 +36,7 @@ def query(model: TreeStructure, schema: mlw.Schema, table: str, costs: mlw.Costs
             *whens,
             *([_SHARED, f"    ELSE (SELECT {of_votes} FROM (SELECT", *votes] if votes else []),
             "  END FROM (SELECT",
-            "    -- Numbers become doubles: a 4-byte REAL by way of its digits, and NaN as missing.",
+            "    -- Numbers become doubles: a 4-byte REAL by its digits, and NaN as missing.",
             ",\n".join(f"    {sql.sql_value(f)} AS {sql.sql_name(f.name)}" for f in tested),
             f"  ) AS v) AS {name}",
         ]

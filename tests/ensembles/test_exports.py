@@ -5,6 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+import mlflowlang as mlw
+
 COSTS = "costs { c1 = 4 }"
 LEARNERS = [
     *(
@@ -74,3 +76,24 @@ def test_sql_agrees_on_every_row(kind, classes, options, exported):
     database.execute(f"CREATE TABLE data ({', '.join(rows.columns)})")
     database.executemany("INSERT INTO data VALUES (?, ?, ?, ?, ?)", rows.rows())
     assert_agree(own, database.execute(text).fetchall())
+
+
+class Card(mlw.ExportFormat):
+    """The names of the features."""
+
+    suffix = "md"
+
+    def write(self, fitted):
+        return ", ".join(feature.name for feature in fitted.schema.features)
+
+
+class Cards:
+    @mlw.hookimpl
+    def mlw_register(self, registry):
+        registry.operator("card", Card)
+
+
+def test_a_plugin_adds_a_format(table):
+    learner = 'naive_bayes(data = d, target = "y", features = ["a", "few"])'
+    source = f"dataset d {{}}\nexport it {{ learner = {learner}, format = card() }}"
+    assert mlw.run_source(source, data={"d": table(2)}, plugins=[Cards()])["it"].text == "a, few"

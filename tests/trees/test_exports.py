@@ -86,7 +86,9 @@ def by_sqlite(run, rows):
         [[str(v) if isinstance(v, datetime.date) else v for v in row] for row in rows.iter_rows()],
     )
     found = database.execute(run["sql"].text)
-    assert [column[0] for column in found.description] == [*rows.columns, "prediction"]
+    chances = [f"probability_{mlw.text.class_name(value)}" for value in run["t"].classes]
+    added = [*chances * (len(chances) <= 20), "prediction"]
+    assert [column[0] for column in found.description] == [*rows.columns, *added]
     answers = [row[-1] for row in found]
     database.close()
     return answers

@@ -24,6 +24,7 @@ class Decide(mlw.Wrapper):
     """
 
     model = Decision
+    aims_elsewhere = True
     formula_names = _COUNTS
     outputs = {"threshold": "The least probability of `positive`, or the least confidence."}
 

@@ -26,7 +26,7 @@ def learn(
         design = design.toarray()
     link: mlw.Link = "logistic" if classes == 2 else "softmax" if classes else "identity"
     parameters = np.zeros((design.shape[1], classes if link == "softmax" else 1))
-    present = np.unique(rows.y) if classes else np.zeros(0)
+    present = np.unique(rows.y) if classes else np.zeros(0, np.int32)
     if link == "identity":
         centre, spread = rows.y.mean(), rows.y.std() or 1.0
         problem = Regression(design, (rows.y[:, None] - centre) / spread, weights, link)
@@ -46,7 +46,7 @@ def learn(
         if not l2 and not l1:
             _refuse_separable(problem, found)
         parameters[-1] = _ABSENT_CLASS
-        parameters[:, own if link == "softmax" else [0]] = found
+        parameters[:, own if link == "softmax" else slice(None)] = found
     means = (design.T @ weights)[:-1] / weights.sum()
     return LinearModel(
         scaler, parameters[:-1].copy(), parameters[-1].copy(), means, link, l2 or 0.0

@@ -50,7 +50,8 @@ class Objective:
             logs = np.log(np.where(sizes > 0, sizes, 0.01) / sizes.sum())
             return np.diff(logs) if self.loss == LOGISTIC else logs
         if self.loss == QUANTILE:
-            return np.quantile(self.y, [self.quantile], weights=weights, method="inverted_cdf")
+            found = np.quantile(self.y, self.quantile, weights=weights, method="inverted_cdf")
+            return np.array([found])
         mean = np.average(self.y, weights=weights)
         return np.array([np.log(max(mean, 1e-12)) if self.loss == POISSON else mean])
 

@@ -73,6 +73,10 @@ class BoostingOptions(EnsembleLearner):
     )
 
     @property
+    def aims_elsewhere(self) -> bool:  # type: ignore[override]
+        return self.loss == "quantile"
+
+    @property
     def signs(self) -> dict[str, int]:
         return {self.data.resolve(name): sign for name, sign in self.monotone.items()}
 

@@ -15,7 +15,8 @@ _ROUNDING = 1e-6
 @mlw.kernel(**INLINE)
 def step_of(pair: int, l2: float, node: Array) -> float:
     """Newton's step for some rows, within the bounds of the node."""
-    return float(min(max(-(pair >> 32) / ((pair & LOW_BITS) + l2), node["low"]), node["high"]))
+    step = -(pair >> 32) / ((pair & LOW_BITS) + l2)
+    return min(max(step, float(node["low"])), float(node["high"]))
 
 
 @mlw.kernel(**INLINE)
@@ -44,7 +45,7 @@ def _rate_cuts(
 @mlw.kernel(**INNER)
 def find_split(node: Array, sample: Sample, settings: Settings, l2: float, work: Work) -> None:
     """Set the node's test and its gain, which is 0 if it has none."""
-    node["gain"], rows, total = 0.0, node["end"] - node["start"], node["total"]
+    node["gain"], rows, total = 0.0, node["end"] - node["start"], int(node["total"])
     if node["depth"] >= settings.max_depth or rows < 2 * node["fewest"]:
         return
     # Histograms do not count rows, so a side's share of the hessian stands for its share of them.

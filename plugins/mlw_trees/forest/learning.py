@@ -82,7 +82,7 @@ def _inputs(rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> _Inputs
     lines = [at for at in range(len(features)) if at not in thin]
     if not thin:
         return _Inputs(rows, np.array(lines), [], [])
-    kept, encoded, encodings = [features[at] for at in lines], [], []
+    kept, encoded, encodings = [features[at] for at in lines], list[int](), []
     columns = {v.name: rows.table.series(v.name) for v in (*kept, target)}
     prefix, order = max(columns, key=len), rng.permutation(len(rows))
     for at in thin:
