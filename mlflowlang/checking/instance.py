@@ -139,7 +139,12 @@ class Instance(BlockRef):
         """Validate the options and run the block's own check, as far as they are known."""
         environment = self.environment
         validation = Validation(environment.registry, f"`{self.type}`", self.layers, self.span)
-        checker = Checker(self.name if self.named else None, environment.base, environment.names)
+        checker = Checker(
+            self.name if self.named else None,
+            environment.base,
+            environment.names,
+            environment.registry,
+        )
         block = None
         try:
             block = validation.validate(self.block_class, self.values)

@@ -8,6 +8,7 @@ from typing import Literal
 from mlflowlang.diagnostics import OptionPath, Problem
 from mlflowlang.expressions.formula import Formula, Names
 from mlflowlang.expressions.values import Value
+from mlflowlang.sdk.registry import Registry
 
 At = str | OptionPath
 
@@ -15,7 +16,10 @@ At = str | OptionPath
 class Checker:
     """Collects a block's problems. `at` is the option to point at, as for `Problem`."""
 
-    def __init__(self, name: str | None, base: Path, file_names: Container[str]) -> None:
+    def __init__(
+        self, name: str | None, base: Path, file_names: Container[str], registry: Registry
+    ) -> None:
+        self.registry = registry
         self.name = name
         """The block's name; None for a variant or an unnamed block."""
         self.base = base

@@ -128,7 +128,8 @@ class Trainable(Block):
         for remark in self.remarks():
             context.note(remark)
         fitted = self.train(self.rows, context.rng)
-        fitted.profile = drift.profile_of(self.rows) if context.named or not context.inner else {}
+        if self.can_learn and (context.named or not context.inner):
+            fitted.profile = drift.profile_of(self.rows)
         return Result(self.outputs_of(fitted.model, self.rows), fitted=fitted)
 
 
@@ -207,17 +208,18 @@ class Learner(Trainable):
         return weights if costs is None else np.asarray(weights * costs[rows.y])
 
     def row_weights(self, rows: Rows) -> Array:
-        """The `weight` column for these rows, or ones."""
+        """Ones, or the `weight` column scaled so that those above 0 have a mean of 1."""
         if self.weight is None:
             return np.ones(len(rows))
-        return np.array(rows.column(Variable(self.weight, "number")))
+        weights = rows.column(Variable(self.weight, "number"))
+        return weights / (weights[weights > 0].mean() if weights.any() else 1)
 
     def _check_weights(self) -> None:
         if self.weight is None:
             return
         if self.data.kind(self.weight) != "number":
             raise Problem(f'the weight "{self.weight}" is not numbers', at="weight")
-        weights = self.row_weights(self.rows)
+        weights = self.rows.column(Variable(self.weight, "number"))
         faults = {
             "missing": np.isnan(weights),
             "negative": weights < 0,

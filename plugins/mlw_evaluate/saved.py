@@ -27,20 +27,20 @@ class Saved(mlw.Trainable):
     path: str = Field(description="A `.mlwm` file, relative to the workflow.")
 
     @cached_property
-    def _opened(self) -> dict[Path, mlw.Fitted]:
-        return {}
+    def _opened(self) -> list[mlw.Fitted]:
+        """The check fills it, since other blocks need the model's columns for their checks."""
+        return []
 
     @property
     def _fitted(self) -> mlw.Fitted:
-        return next(iter(self._opened.values()), None) or self._open(
-            mlw.current_context().base / self.path
-        )
+        if not self._opened:
+            context = mlw.current_context()
+            self._open(context.path(self.path), context.registry)
+        return self._opened[0]
 
-    def _open(self, path: Path) -> mlw.Fitted:
-        if path not in self._opened:
-            with mlw.located("path"):
-                self._opened[path] = mlw.learning.open_model(path, mlw.current_context().registry)
-        return self._opened[path]
+    def _open(self, path: Path, registry: mlw.Registry) -> None:
+        with mlw.located("path"):
+            self._opened[:] = [mlw.learning.open_model(path, registry)]
 
     @property
     def model(self) -> type[mlw.Model]:  # type: ignore[override]
@@ -56,7 +56,7 @@ class Saved(mlw.Trainable):
         return mlw.Rows(schema, mlw.Table(columns, f'"{self.path}"', self._fitted.recipe))
 
     def check(self, checker: mlw.Checker) -> None:
-        self._open(checker.base / self.path)
+        self._open(checker.base / self.path, checker.registry)
 
     def is_repeatable(self) -> bool:
         return False
@@ -77,7 +77,7 @@ class Saved(mlw.Trainable):
         return self._fitted
 
     def run(self, context: mlw.Context) -> mlw.Result:
-        return mlw.Result(fitted=self._open(context.path(self.path)))
+        return mlw.Result(fitted=self._fitted)
 
     def summary(self, result: mlw.Result) -> Iterable[mlw.View]:
         schema = self._fitted.schema

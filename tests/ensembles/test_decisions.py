@@ -179,3 +179,13 @@ def test_drift_is_reported_only_where_it_is_large(saved):
     (message,) = warnings(2)
     assert '"noise"' in message
     assert '"x"' not in message
+
+
+def test_a_saved_model_has_the_functions_of_the_run(folder):
+    given = {"functions": {"twice": lambda x: 2 * x}, "data": {"d": risks(60)}, "base": folder}
+    source = "dataset d { derive { z = twice(row.x) } }\n"
+    source += 'tree t { data = d, target = "y", features = ["z"] }'
+    tree = mlw.run_source(source, out=folder / "out", **given)["t"]
+    source = 'dataset d {}\npredict it { learner = model(path = "out/t.mlwm"), data = d }'
+    found = mlw.run_source(source, **given)["it"]["prediction"]
+    assert list(found) == list(tree.predict(risks(60)))

@@ -91,10 +91,11 @@ def test_figures_hold_the_scores():
         compare both {{ learners = [sexer, sexer(max_depth = 1)] }}
     """
     run = mlw.run_source(source)
-    (confusion, roc), (residuals,), (bars,) = (
+    (confusion, roc, *decisions), (residuals,), (bars,) = (
         list(run[name]._reference.block.figures(run[name]._result))
         for name in ("classes", "numbers", "both")
     )
+    assert [f.title for f in decisions] == ["Thresholds", "Lift", "Calibration", "Abstention"]
     assert np.trace(confusion.cells) / 333 == run["classes"].accuracy
     area = np.trapezoid(next(iter(roc.series.values())), roc.x)
     assert area == pytest.approx(run["classes"].auc, abs=0.01)

@@ -81,7 +81,9 @@ class Decide(mlw.Wrapper):
             raise mlw.Problem(
                 "the saved model must give probabilities, and have no `costs`", at="learner"
             )
-        return self._plain(saved.model).bind(saved.schema, saved.recipe)
+        decided = self._plain(saved.model).bind(saved.schema, saved.recipe)
+        decided.profile = saved.profile
+        return decided
 
     def fit(self, rows: mlw.Rows, weights: Array, rng: np.random.Generator) -> Decision:
         rows, weights = rows.take(weights > 0), weights[weights > 0]
