@@ -1,7 +1,5 @@
 """The settings that `gradient_boost` tries, where its options leave them open."""
 
-from typing import Any
-
 from mlw_trees.boosting.layout import Settings
 from mlw_trees.boosting.objective import Objective
 from mlw_trees.boosting.options import BoostingOptions
@@ -9,9 +7,6 @@ from mlw_trees.boosting.options import BoostingOptions
 _GIVEN = ("rate", "leaves", "max_depth", "min_leaf", "l2", "sample_rows", "sample_features")
 _SMALL_TABLE, _LARGE_TABLE = 5_000, 30_000
 _EVERY_CUT = 256
-SHALLOW: dict[str, Any] = {"rate": 0.1, "leaves": 4, "l2": 1.0}
-DEEP: dict[str, Any] = {"rate": 0.05, "leaves": 24, "l2": 1.0}
-BOTH: dict[str, Any] = {"sample_rows": 0.7, "sample_features": 0.5, "cuts": 8, "min_leaf": 3}
 
 
 def bins_for(options: BoostingOptions, rows: int) -> int:
@@ -27,12 +22,13 @@ def candidates(options: BoostingOptions, objective: Objective, rows: int) -> lis
     given = {name: value for name in _GIVEN if (value := getattr(options, name)) is not None}
     if options.trees:
         return [plain._replace(**given)]
-    both = plain._replace(**BOTH)
-    both = both._replace(min_leaf=min(both.min_leaf, min_leaf))
-    shallow, deep = both._replace(**SHALLOW), both._replace(**DEEP)
+    shallow = plain._replace(
+        leaves=4, min_leaf=min(3, min_leaf), sample_rows=0.7, sample_features=0.5, cuts=8
+    )
+    deep = shallow._replace(rate=0.05, leaves=24)
     if rows >= _SMALL_TABLE:
         shallow = shallow._replace(rate=0.15, leaves=6, cuts=32, min_leaf=10)
-        deep = deep._replace(rate=0.07, leaves=40, cuts=32, min_leaf=10, sample_features=0.5)
+        deep = deep._replace(rate=0.07, leaves=40, cuts=32, min_leaf=10)
     if rows >= _LARGE_TABLE:
         deep = deep._replace(rate=0.1, leaves=48, min_leaf=20, sample_rows=0.6)
     tried = [deep] if options.leaves or options.max_depth else [shallow, deep]
