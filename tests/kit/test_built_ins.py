@@ -17,6 +17,8 @@ OPTIONS = {
         f"learner = {inner}, confidence = 0.6"
         for inner in (TREE, BAYES, NEIGHBOURS, f"boost(learner = {TREE}, rounds = 2)")
     ],
+    "blend": [f"learners = [{TREE}, {BAYES}, {NEIGHBOURS}]"],
+    "decide": [f"learner = {BAYES}, min_confidence = 0.6"],
     "ebl": ['theory { big = row.size > 0, y = big or not row.boxed or row.colour == "red" }'],
 }
 """What a type needs, or what sends it down another path. Any other runs with its defaults."""
@@ -47,6 +49,7 @@ def calls(kinds):
 
 
 LEARNERS = [n for n in built_in("block") if issubclass(REGISTRY.find("block", n), mlw.Trainable)]
+LEARNERS.remove("model")  # It comes trained, and the kit is about training.
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class Objective:
         if self.loss in (LOGISTIC, SOFTMAX):
             sizes = np.bincount(self.y.astype(int), weights, self.scores + (self.loss == LOGISTIC))
             logs = np.log(np.where(sizes > 0, sizes, 0.01) / sizes.sum())
-            return np.diff(logs) if self.loss == LOGISTIC else logs
+            return np.asarray(np.diff(logs) if self.loss == LOGISTIC else logs)
         if self.loss == QUANTILE:
             found = np.quantile(self.y, self.quantile, weights=weights, method="inverted_cdf")
             return np.array([found])
