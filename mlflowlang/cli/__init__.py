@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mlflowlang import __version__
-from mlflowlang.cli import cache, check, diff, doc, fmt, new, plugins, predict, run, runs
+from mlflowlang.cli import cache, check, diff, doc, fmt, lsp, new, plugins, predict, run, runs
 from mlflowlang.cli.streams import spell_out_missing_characters
 
 
@@ -38,5 +38,5 @@ def main() -> None:
     """Check and run .mlw workflows. To start: mlw new demo, then mlw run demo/demo.mlw."""
 
 
-for module in (cache, check, diff, doc, fmt, new, plugins, predict, run, runs):
+for module in (cache, check, diff, doc, fmt, lsp, new, plugins, predict, run, runs):
     main.add_command(module.command)

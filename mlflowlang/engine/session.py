@@ -28,7 +28,12 @@ Excerpt = Callable[[Module, Registry], tuple[Module, Mapping[str, Mapping[str, A
 class Session:
     """Making one raises a `Problem` if the request itself is wrong."""
 
-    def __init__(self, request: Request, excerpt: Excerpt | None = None) -> None:
+    def __init__(
+        self,
+        request: Request,
+        excerpt: Excerpt | None = None,
+        runner: Callable[[Host, int, bool], BlockRunner] = BlockRunner,
+    ) -> None:
         refuse_after_fork("a workflow")
         self.request = request
         self.registry = registry = load_registry(request.plugins, request.functions)
@@ -38,7 +43,7 @@ class Session:
         self.host = Host(
             registry, Bus(self.diagnostics.warn), request.data, bool(request.out), request.base
         )
-        self.runner = BlockRunner(self.host, request.seed, bool(request.out or request.cache))
+        self.runner = runner(self.host, request.seed, bool(request.out or request.cache))
         environment = Environment(
             registry,
             self.diagnostics,

@@ -23,7 +23,7 @@ from mlflowlang.syntax.nodes import Clause, Entry, Expression, Statement
 
 _Parts = list[Any]
 _AT_THE_MARGIN = re.compile(r"\n[^\s#})\]]")
-_STATEMENT_START = re.compile(
+STATEMENT_START = re.compile(
     r'^[^\S\n]*(?:(?:let|param|import[ \t]*".*"[ \t]*as)[ \t]+(?P<value>[^\W\d]\w*)'
     r"|expect\b(?![ \t]*=)"
     r"|(?!(?:if|then|else|and|or|not|in|for|with)\b)[^\W\d]\w*[ \t]+(?P<block>[^\W\d]\w*)[ \t]*\{)",
@@ -42,7 +42,7 @@ def parse_workflow(source: Source) -> nodes.Workflow:
         )
     with suppress(Problem):
         return _workflow(source, _parse(source, "workflow", 0, len(text)))
-    heads = {match.start(): match for match in _STATEMENT_START.finditer(text)}
+    heads = {match.start(): match for match in STATEMENT_START.finditer(text)}
     parts, problems, has_every_name = [], list[Problem](), True
     for start, end in pairwise(sorted({0, *heads, len(text)})):
         try:
