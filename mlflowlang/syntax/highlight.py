@@ -9,7 +9,7 @@ Piece = tuple[str, str]
 
 
 def highlighted(text: str) -> list[list[Piece]]:
-    """The pieces of each line of a workflow that parses."""
+    """The pieces of each line."""
     found = list(tokens(text))
     solid = [token for token in found if token.strip(" \t")]
     following = {token.start_pos: after for token, after in pairwise(solid)}
