@@ -83,10 +83,10 @@ def _compiled(search: Search, layout: Layout, effort: int, rng: np.random.Genera
         done, progress = done + size, end
         search.scorer.evaluations += size * count
         # Against the clock, the evaluator gets only a small share of the time.
-        may_wait = search.problem.seconds and not (search.problem.until or search.context.stopping)
+        started, record = time.monotonic(), min(chain.record for chain in chains)
         is_going_on = progress < 1 and search.evaluations_left >= count
-        started = time.monotonic()
-        if may_wait and is_going_on and started < due and search.seconds_left > _SECONDS_PER_LEG:
+        may_wait = search.problem.seconds and is_going_on and started < due
+        if may_wait and not search.is_about_to_stop(record):
             search.step()
             continue
         if not _confirm(search, chains):

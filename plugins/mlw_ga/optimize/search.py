@@ -16,6 +16,7 @@ from mlw_ga.population import COST, VIOLATION, Genomes, Population, size_of, tak
 from mlw_ga.scoring import Scorer
 
 _REPEATS = 4
+_SECONDS_OF_WARNING = 0.05
 
 
 class Over(BaseException):
@@ -136,7 +137,7 @@ class Search(mlw.Search):
         is_asked = self.context.step(done, None, "evaluations", note, state=self._state)
         if self.is_optimal:
             self.stop("proof")
-        if problem.until and problem.until.holds(self._progress())[0]:
+        if problem.until and problem.until.holds(self._progress(self.record))[0]:
             self.stop("until")
         if self.evaluations_left <= 0:
             self.stop("evaluations" if done == problem.evaluations else "until")
@@ -149,9 +150,18 @@ class Search(mlw.Search):
         self.stopped_by = reason
         raise Over
 
-    def _progress(self) -> dict[str, Any]:
+    def is_about_to_stop(self, record: tuple[float, float]) -> bool:
+        """Whether the next step may end it, now or once an answer with this record is scored."""
+        until, records = self.problem.until, (self.record, min(self.record, record))
+        if self.context.stopping or self.seconds_left < _SECONDS_OF_WARNING:
+            return True
+        if until and not until.uses.isdisjoint(("stall", "seconds")):
+            return True
+        return bool(until and any(until.holds(self._progress(each))[0] for each in records))
+
+    def _progress(self, record: tuple[float, float]) -> dict[str, Any]:
         return {
-            "best": None if self.record[0] else self.fitness(self.record[1]),
+            "best": None if record[0] else self.fitness(record[1]),
             "stall": self.scorer.evaluations - self.history[-1][0],
             "evaluations": self.scorer.evaluations,
             "seconds": time.monotonic() - self.started,
