@@ -146,7 +146,9 @@ def _nearest(gene: mlw.Gene, matrices: list[Array]) -> Array:
     """Each item's nearest others, by a matrix that the formulas may index with the items."""
     if isinstance(gene, Arrangement) and gene.pool.dtype.kind == "i" and gene.pool.min() >= 0:
         for matrix in matrices:
-            if gene.pool.max() < len(matrix):
+            # A table of times by job and machine may be square too, but its diagonal varies.
+            is_distances = len(np.unique(matrix.diagonal())) == 1
+            if is_distances and gene.pool.max() < len(matrix):
                 distances = matrix[np.ix_(gene.pool, gene.pool)].astype(float)
                 distances = distances + distances.T
                 np.fill_diagonal(distances, np.inf)

@@ -90,6 +90,10 @@ def move_items(
             else below(state, count)
         )
         b, j = places[gene[FIRST] + other, 0], places[gene[FIRST] + other, 1]
+        if gene[FORM] == ORDER and not is_guided and way < 14:
+            # In a long order, most far moves do harm, so near ones get more of the turns.
+            reach = 1 + int(count ** (0.4 + 0.6 * chance(state)))
+            j = min(max(i + below(state, 2 * reach + 1) - reach, 0), count - 1)
     state[ONE], state[OTHER] = a, b
     one, two = gene[START] + a * (count + 1), gene[START] + b * (count + 1)
     if a == b:
