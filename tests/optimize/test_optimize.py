@@ -190,5 +190,6 @@ def test_a_run_repeats_on_any_cores_and_when_resumed(folder, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         mlw.run_source(ROUTES, out=folder / "out", on_event=interrupt)
     assert outputs(mlw.run_source(ROUTES, out=folder / "out", resume=True)) == unbroken
+    assert outputs(mlw.run_source(ROUTES, jobs=2)) == unbroken
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0}, raising=False)
     assert outputs(mlw.run_source(ROUTES)) == unbroken

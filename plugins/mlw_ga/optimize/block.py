@@ -7,7 +7,6 @@ import numpy as np
 
 import mlflowlang as mlw
 from mlw_ga import checks, views
-from mlw_ga.goal import Goal
 from mlw_ga.optimize.options import OptimizeOptions
 
 _STOPS = {
@@ -36,7 +35,8 @@ class Optimize(OptimizeOptions):
         checks.check_initial(self, checker)
 
     def spreads_work(self) -> bool:
-        return Goal(self).is_costly()
+        # A worker hands a block back every few seconds, and an attempt cannot go on from there.
+        return True
 
     def run(self, context: mlw.Context) -> mlw.Result:
         from mlw_ga.optimize.solving import solve

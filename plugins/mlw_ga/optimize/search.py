@@ -11,6 +11,7 @@ import numpy as np
 import mlflowlang as mlw
 from mlflowlang import Array
 from mlw_ga.formulation import formulation
+from mlw_ga.kernels import ranking
 from mlw_ga.optimize.options import OptimizeOptions
 from mlw_ga.population import COST, VIOLATION, Genomes, Population, size_of, take
 from mlw_ga.scoring import Scorer
@@ -41,6 +42,8 @@ class Search(mlw.Search):
         self.genes = problem.genes
         self.sign = next(iter(problem.objectives.values())).sign
         self.scorer = _Watched(self)
+        # The first kernel of a process loads Numba, which must not use up a short budget.
+        ranking.count_unscored(np.zeros((1, self.scorer.goal.width)))
         self.started = time.monotonic()
         self.best = {}
         self.record = (math.inf, math.inf)

@@ -56,7 +56,7 @@ def _choice(search: Search) -> tuple[list[mlw.Method], str]:
     if problem.noisy or search.scorer.is_costly or isinstance(model := search.linear, mlw.Problem):
         return methods, reason
     is_long_order = "permutation" in codings and length > _LONGEST_PROVED_ORDER
-    if is_long_order and len(model.costs) > length * (length + 2):
+    if is_long_order and len(model.costs) > length * (length + 1):
         return methods, reason
     return [Exact(), *methods], "the formulas can be made linear"
 
