@@ -8,11 +8,11 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, TextSlice, Token, Transformer, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, TextSlice, Token, Transformer, Tree, UnexpectedCharacters, UnexpectedToken
 
 import mlw_grammar
 from mlflowlang.diagnostics import Problem, Source, Span
@@ -40,11 +40,10 @@ def parse_workflow(source: Source) -> nodes.Workflow:
             "keep data in a file, and read it with `dataset name { path = ... }`",
             span=Span(0, 1, source),
         )
-    with suppress(Problem):
-        return _workflow(source, _parse(source, "workflow", 0, len(text)))
-    heads = {match.start(): match for match in STATEMENT_START.finditer(text)}
-    parts, problems, has_every_name = [], list[Problem](), True
-    for start, end in pairwise(sorted({0, *heads, len(text)})):
+    parts, sound = _sound_start(source)
+    heads = {match.start(): match for match in STATEMENT_START.finditer(text, sound)}
+    problems, has_every_name = list[Problem](), True
+    for start, end in pairwise(sorted({sound, *heads, len(text)})):
         try:
             parts += _parse(source, "workflow", start, end)
         except Problem as problem:
@@ -59,6 +58,24 @@ def parse_workflow(source: Source) -> nodes.Workflow:
             if len(problems) == ERRORS_IN_DETAIL:
                 return nodes.Workflow(source, [], [], problems, False)
     return _workflow(source, parts)._replace(problems=problems, has_every_name=has_every_name)
+
+
+def _sound_start(source: Source) -> tuple[_Parts, int]:
+    """The statements before any syntax error, and where the rest of the text starts."""
+    token, parser = parsing.set(source), _lark().parse_interactive(source.text, start="workflow")
+    try:
+        with suppress(UnexpectedCharacters, UnexpectedToken, Problem):
+            for found in Layout().filter(parser.lexer_thread.lex(parser.parser_state)):
+                parser.feed_token(found)
+            return parser.feed_eof(), len(source.text)
+    finally:
+        parsing.reset(token)
+    # Lark holds the statements that it has finished in trees, at the bottom of its stack.
+    trees = takewhile(lambda held: isinstance(held, Tree | Token), parser.parser_state.value_stack)
+    parts = [part for tree in trees if isinstance(tree, Tree) for part in tree.children]
+    last = max([part.span.start for part in parts if isinstance(part, Statement)], default=0)
+    rest = source.text.rfind("\n", 0, last) + 1
+    return [p for p in parts if isinstance(p, Statement | Expression) and p.span.end <= rest], rest
 
 
 def parse_expression(source: Source) -> Expression:

@@ -5,7 +5,8 @@ from hypothesis import given, settings, strategies as st
 from support import EXAMPLES, ROOT
 
 import mlflowlang as mlw
-from mlflowlang.syntax.parser import tokens
+from mlflowlang.diagnostics import Source
+from mlflowlang.syntax.parser import parse_workflow, tokens
 
 
 @pytest.mark.parametrize("example", EXAMPLES[::5])
@@ -42,3 +43,13 @@ def test_a_fix_puts_the_workflow_right(line):
     (problem,) = mlw.check_source(start + line)
     fixed = line[: problem.column - 1] + problem.fix + line[problem.end_column - 1 :]
     assert [p for p in mlw.check_source(start + fixed) if p.severity == "error"] == []
+
+
+@pytest.mark.parametrize("place", range(5))
+def test_every_other_statement_survives_a_syntax_error(place):
+    lines = ["let a = 1", "expect a == 1", "  dataset d {\n}", "expect len(d) == 0", "let f(x) = x"]
+    lines.insert(place + 1, "let broken = [1, 2 3]")
+    workflow = parse_workflow(Source("\n".join(lines)))
+    assert sorted(s.name.name for s in workflow.statements) == ["a", "broken", "d", "f"]
+    assert [e.span.text for e in workflow.expectations] == ["a == 1", "len(d) == 0"]
+    assert len(workflow.problems) == 1
