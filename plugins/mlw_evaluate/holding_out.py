@@ -1,5 +1,6 @@
 """Keeps the rows of a `test` table apart from those that a learner is trained on."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,10 +50,28 @@ def _places(*sides: mlw.Rows) -> list[Array] | None:
     sources = [rows.whole.source_rows for rows in sides]
     if not (sources[0] and sources[1] and sources[0].source == sources[1].source):
         return None
-    return [
+    places = [
         rows.numbers if source.positions is None else source.positions[rows.numbers]
         for rows, source in zip(sides, filter(None, sources), strict=True)
     ]
+    return None if _are_other_occasions(sides, places) else places
+
+
+def _are_other_occasions(sides: Sequence[mlw.Rows], places: list[Array]) -> bool:
+    """The same customers at a later cut-off have other features and other outcomes."""
+    if any(len(np.unique(side)) < len(side) for side in places):
+        return False  # A place that stands for several rows cannot be paired with one.
+    _, *shared = np.intersect1d(places[0], places[1], return_indices=True)
+
+    def differs(variable: mlw.Variable) -> bool:
+        first, second = (
+            rows.whole.series(variable.name).gather(rows.numbers[at])
+            for rows, at in zip(sides, shared, strict=True)
+        )
+        return not first.equals(second)
+
+    schema = sides[0].schema
+    return any(map(differs, schema.targets)) and any(map(differs, schema.features))
 
 
 def _copies(training: mlw.Rows, held: mlw.Rows) -> list[Array] | None:

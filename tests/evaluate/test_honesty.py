@@ -235,3 +235,17 @@ def test_of_two_learners_that_never_find_a_rare_class_the_one_that_ranks_it_wins
     compare c { learners = [blind, seeing], folds = 3 }"""
     found = mlw.run_source(source, data={"d": rows})["c"]
     assert (found.scores["score"].to_list(), found.best) == ([0.5, 0.5], "seeing")
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_later"), [("x = -row.x, y = row.x < 0.3", True), ("x = -row.x", False)]
+)
+def test_the_same_rows_with_new_features_and_outcomes_are_another_occasion(changes, is_later):
+    x = np.random.default_rng(0).random(200)
+    source = f"""dataset d {{}}
+    dataset later {{ from = d, where = row.id < 150, derive {{ {changes} }} }}
+    tree m {{ data = d, target = "y", features = ["x"] }}
+    evaluate e {{ learner = m, test = later }}"""
+    done = mlw.run_source(source, data={"d": {"id": np.arange(200), "x": x, "y": x > 0.5}})
+    remarks = " ".join([*done.sections[-1].outcome.notes, said(done)])
+    assert ("trained again" not in remarks) == is_later
