@@ -18,7 +18,6 @@ from mlflowlang.engine.session import Session
 from mlflowlang.expressions.values import show
 from mlflowlang.sdk.registry import Registry
 from mlflowlang.sdk.report import Origin
-from mlflowlang.syntax.highlight import highlighted
 
 _LIBRARIES = ("numpy", "numba", "polars")
 """Those whose version can change a result."""
@@ -50,6 +49,8 @@ def params_of(session: Session) -> dict[str, Any]:
 
 
 def origin_of(session: Session, values: Mapping[str, Any]) -> Origin:
+    from mlflowlang.syntax.highlight import highlighted  # Only a report needs Pygments.
+
     module, request = session.module, session.request
     statements = {name: module.statements[name] for name in module.uses}
     params = [name for name in values if statements[name].keyword == "param"]
