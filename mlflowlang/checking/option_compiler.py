@@ -88,10 +88,9 @@ class WorkflowResolver(Resolver):
             return self.applied(function, node)
         except Problem:
             # A new built-in, such as `rank`, must not take over a call that meant something else.
-            kinds = [kind for kind in registry.operator_kinds() if (kind, name) in registry.claims]
             if binding and isinstance(binding.statement.value, nodes.Call) and not node.arguments:
                 return self._variant(node, binding)
-            if kinds:
+            if _operator_kinds(registry, name):
                 return self._other_call(node, expected)
             raise
 
@@ -193,8 +192,7 @@ class WorkflowResolver(Resolver):
 
     def _other_call(self, call: nodes.Call, expected: str | None) -> Term:
         name, registry = call.callee.name, self.environment.registry
-        kinds = [kind for kind in registry.operator_kinds() if (kind, name) in registry.claims]
-        if kinds:
+        if kinds := _operator_kinds(registry, name):
             # Its kind is settled by the option that it ends up in.
             return self._operator(call, registry.find(kinds[0], name) if len(kinds) == 1 else None)
         if expected in registry.operator_kinds():
@@ -203,6 +201,10 @@ class WorkflowResolver(Resolver):
         known = [*registry.names(FUNCTION), *registry.names(BLOCK)]
         hint = call_hint(name, own, known) if wants_hints.get()() else None
         raise Problem(f"there is no function or block called `{name}`", hint)
+
+
+def _operator_kinds(registry: Registry, name: str) -> list[str]:
+    return [kind for kind in registry.operator_kinds() if (kind, name) in registry.claims]
 
 
 def _record(keys: Sequence[str], *given: Value) -> dict[str, Value]:
